@@ -102,7 +102,12 @@ impl World {
     /// Once all is read and let go of, nothing may keep a publisher from sending.
     fn recover(&mut self, index: usize, choices: &mut Choices<'_>) {
         if !self.receivers.is_empty() {
-            self.drain();
+            // No ledger counts the fragments of a message that was cut short. They can fill a log
+            // whose link is still on its way to the reader.
+            eventually("all is read", || {
+                self.drain();
+                self.senders[index].is_flushed().then_some(())
+            });
             self.receivers.iter_mut().for_each(Receiver::let_go);
             self.send(index, |sender, number| sender.send_surely(choices, number));
         }

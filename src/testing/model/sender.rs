@@ -1,6 +1,7 @@
 //! Every way to send, and a record of what was.
 
 use std::io::Write;
+use std::time::Duration;
 
 use super::{Origin, Sent};
 use crate::testing::choices::Choices;
@@ -80,6 +81,10 @@ impl Sender {
 
     pub fn is_linked_to(&self, id: PeerId) -> bool {
         either!(&self.publisher, publisher => publisher.subscribers()).iter().any(|peer| peer.id == id)
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        either!(&self.publisher, publisher => publisher.flush_timeout(Duration::ZERO)).is_ok()
     }
 
     /// What was committed since the last call. Checks that each refusal had a cause.
