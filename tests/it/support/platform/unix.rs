@@ -20,6 +20,10 @@ pub fn spawn(mut command: Command) -> io::Result<Child> {
     });
     let prepare = || {
         process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+        // A process group with a frozen member gets SIGHUP when the shell that started it exits.
+        if process::getpgrp() != process::getpid() {
+            process::setpgid(None, None)?;
+        }
         Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?)
     };
     // SAFETY: `prepare` only makes system calls.
