@@ -127,17 +127,17 @@ impl Checker {
         let len = message.len();
         let wrong_len = (len ^ self.lengths.of(self.expected)) as u64;
         let mismatch = wrong_len | (word(message, 0) ^ self.expected);
-        let mut digest = message[len - 1];
-        let mut offset = CACHE_LINE;
+        // The compiler would gather these loads and turn their order round, which halves the rate of
+        // every contender now and then.
+        // SAFETY: it is a reference.
+        let read = |offset: usize| unsafe { std::ptr::read_volatile(&message[offset]) };
+        let (mut digest, mut offset) = (0, CACHE_LINE);
         while offset < len {
-            // The compiler would gather these loads and turn their order round, which halves
-            // the rate of every contender now and then.
-            // SAFETY: it is a reference.
-            digest ^= unsafe { std::ptr::read_volatile(&message[offset]) };
+            digest ^= read(offset);
             offset += CACHE_LINE;
         }
         self.mismatch |= mismatch;
-        self.digest ^= digest;
+        self.digest ^= digest ^ read(len - 1);
         self.expected += 1;
     }
 
