@@ -34,6 +34,11 @@ impl Offers {
         self.list.iter().filter(|offer| !offer.is_taken).count()
     }
 
+    /// The bytes of their blocks.
+    pub fn queued_len(&self) -> usize {
+        self.list.iter().filter(|offer| !offer.is_taken).map(|offer| offer.block.len).sum()
+    }
+
     /// When each block that is held was sent, as of the last `collect`.
     pub fn held(&self) -> impl Iterator<Item = Instant> {
         self.list.iter().filter(|offer| offer.is_taken).map(|offer| offer.made)

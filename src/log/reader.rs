@@ -98,6 +98,29 @@ impl Reader {
         self.term_len.start_of(self.metadata().newest().next())
     }
 
+    /// The bytes of the terms that the writer has left, from ours on.
+    pub fn finished_terms_len(&self) -> usize {
+        (self.metadata().newest().0.saturating_sub(self.id.0) as usize).saturating_mul(self.term_len.bytes())
+    }
+
+    /// False only if the next few frames are all that is committed, and carry fewer than `bytes`.
+    pub fn may_have_ahead(&self, mut bytes: usize) -> bool {
+        const FEW: usize = 32;
+        let mut offset = self.offset;
+        for _ in 0..FEW {
+            match self.term.slot(offset) {
+                _ if bytes == 0 => break,
+                Slot::Committed(frame) => {
+                    let len =
+                        if frame.format.kind == Kind::Block { self.term.block(frame).1 as usize } else { frame.len };
+                    (bytes, offset) = (bytes.saturating_sub(len), frame.end());
+                }
+                slot => return slot == Slot::Garbage,
+            }
+        }
+        true
+    }
+
     /// Where what is committed now ends. Unlike `horizon`, it takes a walk through the newest term.
     pub fn tail(&self) -> Position {
         let newest = self.metadata().newest();

@@ -12,7 +12,6 @@ use super::links::Awaited;
 use super::readiness::Refusals;
 use super::shared::Shared;
 use super::store::{Block, Store};
-use super::warmth::Warmth;
 use crate::arena::OwnArena;
 use crate::control::{Message, Schedule};
 use crate::log::{Mode, Position, Terms, Totals};
@@ -53,7 +52,6 @@ pub struct Books {
     pub refusals: Refusals,
     /// Blocks that threads have claimed, each of which will need a slot on every link.
     pub open_blocks: usize,
-    rotated_at: Instant,
     heap_full_since: Option<Duration>,
     /// Since when a block of this length has been refused for being outsized.
     pub outsized: Option<(Duration, usize)>,
@@ -84,7 +82,6 @@ impl Books {
             waiters: Waiters::default(),
             refusals: Refusals::default(),
             open_blocks: 0,
-            rotated_at: Instant::now(),
             heap_full_since: None,
             outsized: None,
             reached_by_departed: Position::default(),
@@ -171,8 +168,7 @@ impl Books {
             let here = self.links.iter_mut().filter(|link| link.arena_serial == serial);
             here.for_each(|link| link.revoke_until(&mut self.store, end));
         }
-        let now = Instant::now();
-        if Warmth::is_bound_by_caches(writer.term_len().bytes(), now - self.rotated_at) {
+        if shared.warmth.is_term_a_flood(writer.term_len().bytes()) {
             // Without the memory for it, the flood is only slower.
             let _ = self.store.add_own_spare(writer);
         }
@@ -182,7 +178,7 @@ impl Books {
             Some(vacant) => {
                 self.store.terms.rotate(writer, vacant);
                 self.store.allow_reserved(writer);
-                self.rotated_at = now;
+                shared.warmth.begin_term();
             }
             None if self.store.add_spare(writer)? => {}
             None => self.renew(shared)?,
@@ -220,7 +216,7 @@ impl Books {
         let open_blocks = if shared.writer.mode() == Mode::Concurrent { self.open_blocks } else { 0 };
         self.await_lossless(shared, |link, _| {
             link.arena_end.is_none()
-                && (link.offers.queued() >= shared.settings.queue_depth
+                && (shared.settings.is_lossless_queue_full(&link.offers)
                     || link.offers.free_slots(&link.line.mailbox.slots) <= open_blocks)
         })
     }
@@ -314,7 +310,7 @@ impl Books {
                 && link.join.position(term_len) < position
         };
         for link in self.links.iter_mut().filter(is_due) {
-            link.offer(&mut self.store, block, position, shared.settings.queue_depth, now);
+            link.offer(&mut self.store, block, position, shared.settings.depth(), now);
         }
     }
 

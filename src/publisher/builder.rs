@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::shared::Handle;
 use super::{ConcurrentPublisher, Publisher};
-use crate::heap::MAX_QUEUE_DEPTH;
-use crate::log::{Mode, Position, TermLen};
+use crate::heap::{MAX_QUEUE_DEPTH, Offers};
+use crate::log::{Mode, Position, TERM_COUNT, TermLen};
 use crate::os::GRANULE;
 use crate::settings::{Common, common_setters, require};
 use crate::{Delivery, OpenError};
@@ -26,7 +26,7 @@ pub struct PublisherBuilder {
     pub(super) common: Common,
     term_len: usize,
     pub(super) heap_len: usize,
-    pub(super) queue_depth: usize,
+    queue_depth: Option<usize>,
     pub(super) stall_timeout: Option<Duration>,
     pub(super) renew_after: Option<Duration>,
     pub(super) waits_when_unconnected: bool,
@@ -42,7 +42,7 @@ impl PublisherBuilder {
             common: Common::new(topic),
             term_len: 1 << 20,
             heap_len: 1 << 30,
-            queue_depth: 4,
+            queue_depth: None,
             stall_timeout: None,
             renew_after: None,
             waits_when_unconnected: true,
@@ -68,9 +68,10 @@ impl PublisherBuilder {
     }
 
     /// How many large messages may wait for each subscriber, from 1 to 64. Beyond that, a lossless
-    /// link holds the publisher back and a lossy one loses its oldest. Default: 4.
+    /// link holds the publisher back and a lossy one loses its oldest. Default: 4, and on a lossless
+    /// link more, until they are as long as the log or an eighth of the heap.
     pub fn queue_depth(mut self, messages: usize) -> Self {
-        self.queue_depth = messages;
+        self.queue_depth = Some(messages);
         self
     }
 
@@ -117,13 +118,24 @@ impl PublisherBuilder {
         Handle::open(self, Mode::Concurrent).map(ConcurrentPublisher::new)
     }
 
+    pub(super) fn depth(&self) -> usize {
+        self.queue_depth.unwrap_or(4)
+    }
+
+    /// By default a subscriber may be as far behind in blocks as in the log. That is at most 24 of them.
+    pub(super) fn is_lossless_queue_full(&self, offers: &Offers) -> bool {
+        let least_len =
+            if self.queue_depth.is_some() { 0 } else { (TERM_COUNT * self.term_len).min(self.heap_len / 8) };
+        offers.queued() >= self.depth() && offers.queued_len() >= least_len
+    }
+
     /// Checks the settings that are a publisher's own.
     pub(super) fn validate(&self) -> Result<TermLen, OpenError> {
         let term_len = TermLen::new(self.term_len).filter(|len| len.bytes() >= GRANULE);
         require(term_len.is_some(), "term_len", self.term_len, "a power of two from 64 KiB to 16 MiB")?;
         let is_heap_valid = self.heap_len >= self.term_len && self.heap_len as u64 <= Self::MAX_HEAP_LEN;
         require(is_heap_valid, "heap_len", self.heap_len, "from one term to 16 GiB")?;
-        require((1..=MAX_QUEUE_DEPTH).contains(&self.queue_depth), "queue_depth", self.queue_depth, "from 1 to 64")?;
+        require((1..=MAX_QUEUE_DEPTH).contains(&self.depth()), "queue_depth", self.depth(), "from 1 to 64")?;
         require(self.initial_position.get() < 1 << 63, "initial_position", self.initial_position, "below 2^63")?;
         let delivery = self.common.delivery;
         require(delivery != Delivery::Latest, "a publisher's delivery", delivery, "lossless or lossy")?;

@@ -13,6 +13,7 @@ use crate::log::Packing;
 pub struct Warmth {
     origin: Instant,
     log: Contest,
+    term_began_ns: Hint,
     step_began_ns: Hint,
     step_began_at: Hint,
     blocks: Contest,
@@ -33,11 +34,12 @@ impl Warmth {
     const SLOW_NS_PER_BYTE: u64 = 20;
 
     pub fn new() -> Self {
-        let [step_began_ns, step_began_at, block_began_ns, block_ended_ns, block_len, is_block_timed] =
+        let [term_began_ns, step_began_ns, step_began_at, block_began_ns, block_ended_ns, block_len, is_block_timed] =
             Default::default();
         Self {
             origin: Instant::now(),
             log: Contest::new(),
+            term_began_ns,
             step_began_ns,
             step_began_at,
             blocks: Contest::new(),
@@ -55,6 +57,16 @@ impl Warmth {
 
     fn ns_at(&self, time: Instant) -> u64 {
         (time - self.origin).as_nanos() as u64
+    }
+
+    pub fn begin_term(&self) {
+        self.term_began_ns.set(self.ns_at(Instant::now()));
+    }
+
+    /// Whether the term that is now full was bound by the caches.
+    pub fn is_term_a_flood(&self, len: usize) -> bool {
+        let ns = self.ns_at(Instant::now()).saturating_sub(self.term_began_ns.get());
+        Self::is_bound_by_caches(len, Duration::from_nanos(ns))
     }
 
     /// How to write the log from `tail` on, and how far. A stream that would be fast but for its cache misses

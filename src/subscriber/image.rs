@@ -10,7 +10,7 @@ use super::{Fragments, SubscriberBuilder};
 use crate::control::Message;
 use crate::hint::unlikely;
 use crate::log::{Corrupt, Frame, Kind, Memory, Part, Plain, Position, Reader, Step};
-use crate::notify::{Pace, Want};
+use crate::notify::{Pace, Trail, Want};
 use crate::{Delivery, RecvError};
 
 /// What an image has to give.
@@ -42,6 +42,7 @@ pub struct Image {
     pub has_successor: bool,
     held_up_since: Option<Instant>,
     pace: Pace,
+    trail: Trail,
 }
 
 impl Image {
@@ -70,6 +71,7 @@ impl Image {
             has_successor: false,
             held_up_since: None,
             pace: Pace::default(),
+            trail: Trail::default(),
         })
     }
 
@@ -300,6 +302,9 @@ impl Image {
                 Step::Entered => {
                     // The pin has moved, even if the position has not.
                     self.attachment.wake_publisher(Want::Room);
+                    self.trail(self.attachment.attach.term_len.bytes(), |reader| {
+                        reader.finished_terms_len() >= Trail::LEAD
+                    });
                     continue;
                 }
                 Step::Lapped(count) => {
@@ -339,6 +344,13 @@ impl Image {
                 _ if !may_skip(&self.reader) => return Ok(Look::Busy),
                 _ => {}
             }
+        }
+    }
+
+    /// Only on a lossless link, where that cannot cost a message.
+    fn trail(&mut self, len: usize, is_writer_ahead: impl Fn(&Reader) -> bool) {
+        if self.source.peer.delivery == Delivery::Lossless {
+            self.trail.keep_behind(len, || is_writer_ahead(&self.reader));
         }
     }
 
@@ -412,6 +424,7 @@ impl Image {
         };
         // The queue has room now.
         self.attachment.wake_publisher(Want::Room);
+        self.trail(len as usize, |reader| reader.may_have_ahead(Trail::LEAD.saturating_sub(len as usize)));
         let (tag, backing) = (self.reader.term().tag(frame), Some(Box::new(Backing::Block(loan))));
         // SAFETY: the range is readable, the loan keeps the arena mapped, and the publisher does
         // not reuse a block that is taken.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use tercet::Delivery::Lossy;
-use tercet::SendError;
+use tercet::{Claim, PublisherBuilder, SendError};
 
 use crate::support::*;
 
@@ -130,4 +130,22 @@ fn a_stream_that_is_no_flood_stays_within_three_terms() {
         std::thread::sleep(Duration::from_micros(100));
     }
     assert!(platform::shared_memory(publisher.pid()) - before <= 3 * MIB);
+}
+
+#[test]
+fn by_default_a_lossless_queue_takes_four_blocks_or_as_many_bytes_as_the_log() {
+    let queued = |settings: fn(PublisherBuilder) -> PublisherBuilder, len| {
+        let topic = Topic::new();
+        let _subscriber = topic.subscriber().open().unwrap();
+        let mut publisher = settings(topic.publisher()).open().unwrap();
+        let refusal = (0..100).find_map(|_| publisher.try_claim(len).map(Claim::commit).err());
+        (publisher.counters().unwrap().subscribers[0].queued_blocks, refusal)
+    };
+    let full_at = |count| (count, Some(SendError::BackPressured));
+    assert_eq!(queued(|settings| settings, 128 * KIB + 1), full_at(24));
+    assert_eq!(queued(|settings| settings, 256 * KIB), full_at(12));
+    assert_eq!(queued(|settings| settings, 2 * MIB), full_at(4));
+    assert_eq!(queued(|settings| settings.heap_len(12 * MIB), 256 * KIB), full_at(6));
+    assert_eq!(queued(|settings| settings.queue_depth(4), 256 * KIB), full_at(4));
+    assert_eq!(queued(|settings| settings.delivery(Lossy), 256 * KIB), (4, None));
 }

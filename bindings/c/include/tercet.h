@@ -226,7 +226,8 @@ typedef struct {
   size_t term_len;
   // The address space for large messages, from one term to 16 GiB. Default: 1 GiB.
   size_t heap_len;
-  // How many large messages may wait for each subscriber, from 1 to 64. Default: 4.
+  // How many large messages may wait for each subscriber, from 1 to 64. Default: 4, and on a
+  // lossless link more, until they are as long as the log or an eighth of the heap.
   size_t queue_depth;
   // Treats a lossless subscriber that blocks for this long as lossy, until it has caught up.
   // Default: never.
