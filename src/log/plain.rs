@@ -1,6 +1,6 @@
 //! The reader's hot path: whole messages that lie in the log, and need no further thought.
 
-use super::frame::{Format, Frame, HEADER_LEN, SPACED, TAGGED, WORD, align};
+use super::frame::{Format, Frame, HEADER_LEN, SPACED, TAGGED, WORD, align, spaced_end};
 use super::layout::load_acquire;
 use super::position::Position;
 use super::term::word_at;
@@ -81,11 +81,11 @@ impl<'a> Stretch<'a> {
         Some(Plain { payload_offset, payload_len, tag: format.is_tagged.then(tag), end: frame.end() })
     }
 
-    /// A message with no flags.
+    /// A message with no tag.
     #[inline(always)]
-    fn bare(self, len: usize, aligned_len: usize) -> Plain {
+    fn bare(self, len: usize, padded_len: usize) -> Plain {
         let (payload_offset, payload_len) = (self.offset + HEADER_LEN, len - HEADER_LEN);
-        Plain { payload_offset, payload_len, tag: None, end: self.offset + aligned_len }
+        Plain { payload_offset, payload_len, tag: None, end: self.offset + padded_len }
     }
 }
 
@@ -95,9 +95,9 @@ pub struct Run<'a> {
     stretch: Stretch<'a>,
     start: Position,
     count: usize,
-    /// The header of a bare frame with as long a payload as the last, and its aligned length. Where it is
+    /// The next frame's header and its length with padding, if it is like the last but has no tag. Where that is
     /// right, a frame's end depends on a branch and not on a load, and the processor reads many at once.
-    guess: (usize, usize),
+    guess: (u64, usize),
     /// The reader's offset, and its count of messages.
     home: (&'a mut usize, &'a mut u64),
 }
@@ -105,7 +105,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     #[inline(always)]
     pub(super) fn new(stretch: Stretch<'a>, start: Position, home: (&'a mut usize, &'a mut u64)) -> Self {
-        Self { stretch, start, count: 0, guess: (HEADER_LEN, HEADER_LEN), home }
+        Self { stretch, start, count: 0, guess: (HEADER_LEN as u64, HEADER_LEN), home }
     }
 
     #[inline(always)]
@@ -116,13 +116,17 @@ impl<'a> Run<'a> {
     /// The next payload's address and length, and its message's position and tag.
     #[inline(always)]
     pub fn next_plain(&mut self) -> Option<(*const u8, usize, Position, Option<u64>)> {
-        let (stretch, header, (len, aligned_len)) = (self.stretch, self.stretch.header(), self.guess);
-        let message = if header == len as u64 && stretch.offset + aligned_len <= stretch.limit {
-            stretch.bare(len, aligned_len)
+        let (stretch, header, (guess, padded_len)) = (self.stretch, self.stretch.header(), self.guess);
+        let message = if header == guess && stretch.offset + padded_len <= stretch.limit {
+            stretch.bare(guess as u32 as usize, padded_len)
         } else {
             let message = stretch.message(header)?;
             let len = HEADER_LEN + message.payload_len;
-            self.guess = (len, align(len));
+            // Spaced frames of one length all end at one place in a line, and so all but the first are padded alike.
+            self.guess = match header == len as u64 | SPACED {
+                true => (header, spaced_end(message.end, len) - message.end),
+                false => (len as u64, align(len)),
+            };
             message
         };
         (self.stretch.offset, self.count) = (message.end, self.count + 1);

@@ -44,7 +44,7 @@ impl Contest {
     const HALF_BOUT: u64 = 4;
     const LONGEST_PAUSE: u64 = 1024;
     /// Plain stores that are this fast, in bytes per microsecond, wait for no far cache.
-    const UNBEATABLE: u64 = 16_000;
+    const UNBEATABLE: u64 = 24_000;
 
     pub fn new() -> Self {
         let (champion, pause, best) = Default::default();

@@ -26,9 +26,9 @@ pub struct Warmth {
 }
 
 impl Warmth {
-    /// How far ahead an exclusive writer zeroes its term. Less is slower, and more is no faster.
+    /// A step that is contested, or zeroed for a stream that could not bear a longer delay.
     const STEP: usize = 64 << 10;
-    /// Where nothing is zeroed or contested, so that the clock delays under one message in a thousand.
+    /// The clock then delays under one message in a thousand, and zeroing is a tenth faster.
     const LONG_STEP: usize = 4 * Self::STEP;
     /// A stream is fast above a byte a nanosecond, and slow below this, which is 50 MB a second.
     const SLOW_NS_PER_BYTE: u64 = 20;
@@ -79,10 +79,10 @@ impl Warmth {
             return (Packing::Spaced, Self::LONG_STEP);
         }
         self.log.note(bytes, ns);
-        match self.log.is_zeroing() {
-            true => (Packing::Zeroed, Self::STEP),
-            false => (Packing::Dense, if self.log.is_in_bout() { Self::STEP } else { Self::LONG_STEP }),
-        }
+        let packing = if self.log.is_zeroing() { Packing::Zeroed } else { Packing::Dense };
+        let may_be_long =
+            packing == Packing::Dense || Self::is_bound_by_caches(bytes as usize, Duration::from_nanos(ns));
+        (packing, if may_be_long && !self.log.is_in_bout() { Self::LONG_STEP } else { Self::STEP })
     }
 
     /// If blocks are being filled fast and one after another: how long the last one took.
