@@ -3,7 +3,7 @@ import select
 import time
 
 import pytest
-from support import LARGE, PATIENCE, blocked_in_thread, fill, pattern, posix_only
+from support import LARGE, PATIENCE, blocked_in_thread, fill, pattern, posix_only, wait_until
 
 from tercet import ClosedError, NotConnectedError, Publisher, Subscriber, WaitSet
 
@@ -52,6 +52,7 @@ def test_a_wait_set_gives_the_member_that_is_ready(publisher: Publisher, subscri
 
 def test_a_wait_set_serves_a_quiet_member_beside_a_busy_one(publisher: Publisher, subscriber: Subscriber) -> None:
     with Subscriber("quiet") as quiet, Publisher("quiet") as rare:
+        wait_until(quiet.publishers)
         members = WaitSet([subscriber, quiet])
         publisher.send(b"never taken")
         assert members.wait(PATIENCE) is subscriber

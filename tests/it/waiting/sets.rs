@@ -9,7 +9,9 @@ use tercet::{Departure, Event, Key, Member, SendError, SendOptions, WaitSet};
 
 use super::{BRIEFLY, wait_until_asleep};
 use crate::sending::{TERM, receive};
-use crate::support::{Child, KIB, MIB, PATIENCE, RemoteSubscriber, Topic, hear, linger, listen, payload, say};
+use crate::support::{
+    Child, KIB, MIB, PATIENCE, RemoteSubscriber, Topic, hear, linger, listen, payload, say, wait_until,
+};
 
 #[track_caller]
 fn ready(set: &mut WaitSet) -> Key {
@@ -34,6 +36,7 @@ fn a_quiet_topic_is_served_within_a_few_turns_of_a_flooded_one() {
         }
     });
     child.expect("open");
+    wait_until("the quiet topic's link", || set.subscriber(trickle).unwrap().publishers().len() == 1);
 
     // So slow that the flooded topic always has more.
     let serve = |set: &mut WaitSet| {
