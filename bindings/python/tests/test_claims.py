@@ -4,9 +4,9 @@ import io
 
 import numpy as np
 import pytest
-from support import LARGE, PATIENCE, blocked_in_thread, fill, in_thread, pattern
+from support import LARGE, PATIENCE, blocked_in_thread, fill, in_thread, pattern, wait_until
 
-from tercet import ClosedError, Publisher, Subscriber
+from tercet import Claim, ClosedError, Publisher, Subscriber
 
 VIEWS = {
     "memoryview": memoryview,
@@ -101,6 +101,14 @@ def test_open_claims_hold_nothing_up_and_arrive_as_committed(publisher: Publishe
         assert subscriber.recv(PATIENCE) == pattern(number, LARGE)
 
 
+def is_open(claim: Claim) -> bool:
+    try:
+        len(claim)
+    except ValueError:
+        return False
+    return True
+
+
 def test_a_commit_that_waits_lends_no_view_and_can_be_repeated(publisher: Publisher, subscriber: Subscriber) -> None:
     count, claim = fill(publisher), publisher.claim(LARGE)
     claim[:] = pattern(2, LARGE)
@@ -108,6 +116,7 @@ def test_a_commit_that_waits_lends_no_view_and_can_be_repeated(publisher: Publis
         claim.commit(0.01)
     assert not publisher.try_send(claim)
     committing = blocked_in_thread(claim.commit)
+    wait_until(lambda: not is_open(claim))
     with pytest.raises(ValueError, match="being committed"):
         memoryview(claim)
     assert [subscriber.recv(PATIENCE) for _ in range(count + 1)][-1] == pattern(2, LARGE)

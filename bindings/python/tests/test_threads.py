@@ -100,14 +100,18 @@ def test_a_signal_handler_can_use_the_handle_that_is_waiting(publisher: Publishe
         signal.signal(signal.SIGALRM, before)
 
 
-def test_close_from_another_thread_ends_each_receiving_wait(subscriber: Subscriber) -> None:
+def test_close_from_another_thread_ends_each_receiving_wait(publisher: Publisher, subscriber: Subscriber) -> None:
     events = subscriber.events()
-    waits = [blocked_in_thread(wait) for wait in (subscriber.recv, subscriber.recv_batch, subscriber.wait, events.recv)]
+    assert events.recv(PATIENCE).kind == "joined"
+    # An iteration that begins after the close raises instead.
     iteration = blocked_in_thread(lambda: list(subscriber))
-    assert (subscriber.received, subscriber.publishers(), subscriber.try_recv()) == (0, [], None)
+    publisher.send(b"begun")
+    wait_until(lambda: subscriber.received == 1)
+    waits = [blocked_in_thread(wait) for wait in (subscriber.recv, subscriber.recv_batch, subscriber.wait, events.recv)]
+    assert (subscriber.received, len(subscriber.publishers()), subscriber.try_recv()) == (1, 1, None)
     subscriber.close()
     assert [type(wait.exception(PATIENCE)) for wait in waits] == [ClosedError] * 4
-    assert iteration.result(PATIENCE) == []
+    assert iteration.result(PATIENCE) == [b"begun"]
 
 
 def test_close_from_another_thread_ends_each_sending_wait(publisher: Publisher, subscriber: Subscriber) -> None:
