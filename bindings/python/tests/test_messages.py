@@ -189,7 +189,7 @@ def test_a_batch_that_times_out_tells_how_many_were_sent(publisher: Publisher, s
     assert caught.value.sent == len(subscriber.recv_batch(timeout=PATIENCE)) == 4
 
 
-def test_a_lossy_subscriber_counts_what_it_missed() -> None:
+def test_a_latest_subscriber_counts_what_it_missed() -> None:
     with Subscriber("latest", delivery="latest") as subscriber, Publisher("latest") as publisher:
         publisher.send_batch(b"%d" % number for number in range(100))
         message = subscriber.recv(PATIENCE)

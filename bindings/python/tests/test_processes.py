@@ -40,7 +40,7 @@ def test_a_child_process_opens_handles_of_its_own(method: str) -> None:
 @posix_only
 def test_inherited_handles_raise_and_leave_the_parent_alone(publisher: Publisher, subscriber: Subscriber) -> None:
     events, waiting = publisher.events(), blocked_in_thread(subscriber.recv)
-    flushing = blocked_in_thread(lambda: publisher.wait_for_subscribers(2))
+    gathering = blocked_in_thread(lambda: publisher.wait_for_subscribers(2))
     kept = [WaitSet([events])]
 
     def child() -> None:
@@ -55,7 +55,7 @@ def test_inherited_handles_raise_and_leave_the_parent_alone(publisher: Publisher
     run_forked(child)
     publisher.send(b"parent")
     assert waiting.result(PATIENCE) == b"parent"
-    assert [events.recv(PATIENCE).kind, events.try_recv(), flushing.done()] == ["joined", None, False]
+    assert [events.recv(PATIENCE).kind, events.try_recv(), gathering.done()] == ["joined", None, False]
 
 
 @posix_only

@@ -1,4 +1,4 @@
-//! Subjects that Windows does not have: signals, `fork`, namespaces and resource limits.
+//! Subjects that Windows does not have: signals, `fork`, namespaces, `/proc` and the kernel's refusals.
 
 mod footprint;
 mod fork;
