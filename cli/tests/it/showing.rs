@@ -30,7 +30,7 @@ fn the_demo_passes_its_own_checks_and_leaves_nothing_behind() {
 fn an_interrupted_demo_takes_its_frozen_process_with_it() {
     let place = Place::new();
     let demo = start(&place, &["demo"]);
-    wait_for("the freeze", || String::from_utf8_lossy(&demo.stdout.so_far()).contains("freeze").then_some(()));
+    wait_until("the freeze", || String::from_utf8_lossy(&demo.stdout.so_far()).contains("freeze"));
     assert!(is_interrupted(demo.interrupt().status));
     assert_nothing_is_left(&place);
 }

@@ -55,7 +55,7 @@ impl Terminal {
     #[track_caller]
     fn wait_for_line(&mut self, parts: &[&str]) {
         let is_wanted = |line: &str| parts.iter().all(|part| line.contains(part));
-        wait_for(&format!("a line with {parts:?}"), || self.screen().lines().any(is_wanted).then_some(()));
+        wait_until(&format!("a line with {parts:?}"), || self.screen().lines().any(is_wanted));
     }
 
     fn assert_is_restored(&mut self) {

@@ -1,6 +1,8 @@
 //! A directory for each test, and processes that end with it.
 
 mod control;
+#[path = "../../../../tests/it/support/patience.rs"]
+mod patience;
 #[allow(unused, reason = "the library's tests use more of it")]
 #[path = "../../../../tests/it/support/platform/mod.rs"]
 pub mod platform;
@@ -10,30 +12,17 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use control::{is_broken_pipe, is_interrupted};
+pub use patience::{PATIENCE, wait_for, wait_for_event, wait_until};
 use tempfile::TempDir;
 use tercet::monitor::{Monitor, TopicStatus};
 use tercet::{Departure, Event, Events, LinkCounters, Publisher, PublisherBuilder, Subscriber, SubscriberBuilder};
 
-pub const PATIENCE: Duration = Duration::from_secs(60);
-
 /// A name that would clear a terminal, ring it and retitle it.
 pub const HOSTILE: &str = "x\x1b[2J\x07\u{9b}0m\x1b]0;y\n";
 pub const HOSTILE_SHOWN: &str = r"x\u{1b}[2J\u{7}\u{9b}0m\u{1b}]0;y\n";
-
-#[track_caller]
-pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        thread::sleep(Duration::from_millis(5));
-    }
-}
 
 pub fn random_bytes(len: usize) -> Vec<u8> {
     let (seed, mut bytes) = (fastrand::u64(..), vec![0; len]);
@@ -48,11 +37,10 @@ pub fn receive(subscriber: &mut Subscriber) -> Vec<u8> {
 
 /// How the next peer leaves.
 pub fn departure(events: &Events) -> Departure {
-    loop {
-        if let Event::Left(_, departure) = events.recv_timeout(PATIENCE).unwrap() {
-            return departure;
-        }
-    }
+    let Event::Left(_, departure) = wait_for_event(events, |event| matches!(event, Event::Left(..))) else {
+        unreachable!()
+    };
+    departure
 }
 
 /// Takes all messages up to the end of the publisher, and tells how that one left.
@@ -190,7 +178,7 @@ impl Process {
 
     #[track_caller]
     pub fn wait_for_output(&self, expected: &[u8]) {
-        wait_for("the output", || (self.stdout.so_far() == expected).then_some(()));
+        wait_until("the output", || self.stdout.so_far() == expected);
     }
 
     pub fn kill(&mut self) {
