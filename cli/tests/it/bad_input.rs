@@ -2,6 +2,8 @@
 
 use std::fs::File;
 
+use tercet::Event;
+
 use crate::support::*;
 
 #[test]
@@ -33,13 +35,18 @@ fn a_directory_that_cannot_be_made_is_named() {
 #[test]
 fn a_bad_file_is_reported_before_anything_is_sent() {
     let place = Place::new();
-    let subscriber = place.subscriber().open().unwrap();
+    let mut subscriber = place.subscriber().open().unwrap();
     place.write("good", b"good");
     File::create(place.scratch.path().join("huge")).unwrap().set_len((1 << 30) + 1).unwrap();
     for (file, cause) in [("missing", "os error 2"), (".", "is a directory"), ("huge", "pipe it in with --raw")] {
         place.run(&["pub", "t", "--file", "good", "--file", file]).assert_fails(1, &[&format!("\"{file}\""), cause]);
     }
-    assert!(subscriber.events().try_recv().is_err());
+    // Whatever came earlier would be ahead of this one.
+    let mut own = place.publisher().open().unwrap();
+    own.send_timeout(b"first", PATIENCE).unwrap();
+    let event = subscriber.events().recv_timeout(PATIENCE).unwrap();
+    assert!(matches!(&event, Event::Joined(peer) if peer.id() == own.id()), "{event}");
+    assert_eq!(receive(&mut subscriber), b"first");
 }
 
 #[test]

@@ -46,9 +46,9 @@ pub fn departure(events: &Events) -> Departure {
 /// Takes all messages up to the end of the publisher, and tells how that one left.
 pub fn drain(subscriber: &mut Subscriber) -> (Vec<Vec<u8>>, Departure) {
     let mut messages = Vec::new();
-    wait_for("the publisher's end", || {
+    wait_until("the publisher's end", || {
         subscriber.poll(usize::MAX, |message| messages.push(message.to_vec())).unwrap();
-        subscriber.publishers().is_empty().then_some(())
+        subscriber.departures() > 0
     });
     (messages, departure(&subscriber.events()))
 }
@@ -91,8 +91,9 @@ impl Place {
         Publisher::builder("t").dir(&self.dir)
     }
 
+    /// Settings for a subscriber, which does not take a busy machine for a frozen publisher.
     pub fn subscriber(&self) -> SubscriberBuilder {
-        Subscriber::builder("t").dir(&self.dir)
+        Subscriber::builder("t").dir(&self.dir).attach_timeout(PATIENCE)
     }
 
     #[track_caller]
