@@ -8,9 +8,10 @@ use futures_core::Stream;
 use tercet::{Departure, Event, RecvError, Subscriber};
 use tokio::time::timeout;
 
-use crate::sending::{INLINE, TERM, assert_drained, receive, with_publisher};
-use crate::support::{Child, KIB, PATIENCE, Topic, hear, linger, payload, say, scaled};
-use crate::waiting::{BRIEFLY, wait_until_asleep};
+use crate::support::{
+    BRIEFLY, Child, INLINE, KIB, PATIENCE, TERM, Topic, assert_drained, hear, linger, payload, receive, say, scaled,
+    wait_until_asleep, with_publisher,
+};
 
 /// Runs a future in a runtime of its own. Waking for the deadline does not count as its wake-up.
 fn run<T>(future: impl Future<Output = T>) -> T {

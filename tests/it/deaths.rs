@@ -3,7 +3,6 @@
 use tercet::Delivery::Lossy;
 use tercet::{Departure, Event, RecvError};
 
-use crate::delivery::send_until_back_pressured;
 use crate::support::*;
 
 #[test]

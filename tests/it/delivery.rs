@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{iter, thread};
 
 use fastrand::Rng;
-use tercet::{Position, Publisher, RecvError, SendError};
+use tercet::{Position, RecvError, SendError};
 
 use crate::support::*;
 
@@ -208,17 +208,6 @@ fn a_publisher_without_a_subscriber_says_so_when_it_may_not_wait() {
     assert_eq!(patient.send_timeout(b"x", Duration::from_millis(10)), Err(SendError::Timeout));
     let mut impatient = topic.publisher().fail_when_unconnected(true).open().unwrap();
     assert_eq!(impatient.send(b"x"), Err(SendError::NotConnected));
-}
-
-/// Sends until a subscriber that does not read holds the publisher back, and gives the count.
-pub fn send_until_back_pressured(publisher: &mut Publisher, len: usize) -> u64 {
-    let refusal = (0..100_000).find_map(|sequence| match publisher.try_send(&payload::new(sequence, len)) {
-        Ok(_) => None,
-        Err(error) => Some((sequence, error)),
-    });
-    let (sent, error) = refusal.expect("nothing holds the publisher back");
-    assert_eq!(error, SendError::BackPressured);
-    sent
 }
 
 #[test]

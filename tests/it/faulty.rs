@@ -11,19 +11,9 @@ mod sockets;
 #[cfg(target_os = "linux")]
 mod versions;
 
-use tercet::{Publisher, RecvError, Subscriber};
+use tercet::RecvError;
 
-use crate::support::{MIB, PATIENCE, Topic, linger, payload, say};
-
-/// Sends a small and a large message, and checks that they arrive.
-#[track_caller]
-pub fn pass_messages(publisher: &mut Publisher, subscriber: &mut Subscriber) {
-    for len in [100, MIB / 4] {
-        publisher.send_timeout(&payload::new(7, len), PATIENCE).unwrap();
-        let message = subscriber.recv_timeout(PATIENCE).unwrap();
-        assert_eq!((payload::check(&message), message.len()), (7, len));
-    }
-}
+use crate::support::{MIB, PATIENCE, Topic, linger, pass_messages, payload, say};
 
 #[test]
 fn a_subscriber_that_writes_to_a_message_fails_alone() {

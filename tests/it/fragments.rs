@@ -4,8 +4,10 @@ use std::io::{ErrorKind, Write};
 
 use tercet::{Delivery, Fragments, Part, Publisher, RecvError, SendOptions, Subscriber};
 
-use crate::sending::{INLINE, LENS, MAX_POSITION, TERM, assert_drained, receive};
-use crate::support::{Child, KIB, MIB, PATIENCE, Topic, hear, linger, payload, say, seed};
+use crate::support::{
+    Child, INLINE, KIB, LENS, MAX_POSITION, MIB, PATIENCE, TERM, Topic, assert_drained, hear, linger, payload, receive,
+    say, seed,
+};
 
 fn open(topic: &Topic) -> Publisher {
     topic.publisher().term_len(TERM).open().unwrap()

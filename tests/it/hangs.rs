@@ -6,7 +6,6 @@ use std::{iter, thread};
 
 use tercet::{Departure, Event, Events, HeldMessage, RecvError};
 
-use crate::delivery::send_until_back_pressured;
 use crate::support::*;
 
 const SOON: Duration = Duration::from_millis(100);

@@ -15,9 +15,7 @@ use libc::*;
 use tercet::{Idle, SendError};
 
 use self::saboteur::{Call, Saboteur};
-use crate::faulty::pass_messages;
-use crate::limits::users::skip;
-use crate::support::{MIB, Topic, payload, platform, say, wait_until};
+use crate::support::{MIB, Topic, pass_messages, payload, platform, say, skip, wait_until};
 
 /// Runs `body` in a child, unless that cannot filter its calls, as under an emulator.
 fn in_child(body: fn(&Topic, ())) {

@@ -7,7 +7,7 @@ mod peers;
 #[cfg(target_os = "linux")]
 mod resources;
 #[cfg(target_os = "linux")]
-pub mod users;
+mod users;
 
 use tercet::{Delivery, OpenError, SendError, SendOptions};
 

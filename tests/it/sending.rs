@@ -3,42 +3,11 @@
 mod counters;
 mod positions;
 
-use tercet::{BatchError, Message, SendError, SendOptions, Subscriber};
+use tercet::{BatchError, SendError, SendOptions};
 
-use crate::support::{KIB, MIB, PATIENCE, Topic, hear, payload, say};
-
-/// The shortest term, so that a test comes to the log's edges soon.
-pub const TERM: usize = 64 * KIB;
-/// The longest message that goes into such a log.
-pub const INLINE: usize = TERM / 8;
-/// With such terms, a publisher moves to a new arena here.
-pub const MAX_POSITION: u64 = (TERM as u64) << 32;
-/// Lengths at the edges of words, of the log and of the heap.
-pub const LENS: [usize; 10] = [0, 1, 7, 8, 9, 100, INLINE - 1, INLINE, INLINE + 1, MIB + 3];
-
-/// Runs `$body` with a `ConcurrentPublisher` or a `Publisher`, which share no trait.
-macro_rules! with_publisher {
-    ($is_concurrent:expr, $builder:expr, |$publisher:ident| $body:expr) => {
-        if $is_concurrent {
-            let $publisher = &$builder.open_concurrent().unwrap();
-            $body
-        } else {
-            let $publisher = &mut $builder.open().unwrap();
-            $body
-        }
-    };
-}
-pub(crate) use with_publisher;
-
-#[track_caller]
-pub fn receive(subscriber: &mut Subscriber) -> Message<'_> {
-    subscriber.recv_timeout(PATIENCE).unwrap()
-}
-
-#[track_caller]
-pub fn assert_drained(subscriber: &mut Subscriber) {
-    assert_eq!(subscriber.try_recv().err(), Some(tercet::RecvError::Empty));
-}
+use crate::support::{
+    INLINE, KIB, LENS, MIB, TERM, Topic, assert_drained, hear, payload, receive, say, with_publisher,
+};
 
 #[test]
 fn the_parts_of_a_vectored_send_arrive_as_one_message() {

@@ -6,8 +6,10 @@ use std::thread;
 
 use tercet::{ConcurrentPublisher, Delivery, Departure, Event, Message, Subscriber};
 
-use crate::sending::{INLINE, MAX_POSITION, TERM, assert_drained, receive};
-use crate::support::{KIB, MIB, Topic, hear, payload, say, scaled, seed, wait_for_event, wait_until};
+use crate::support::{
+    INLINE, KIB, MAX_POSITION, MIB, TERM, Topic, assert_drained, hear, payload, receive, say, scaled, seed,
+    wait_for_event, wait_until,
+};
 
 const THREADS: u64 = 3;
 

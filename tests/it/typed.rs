@@ -5,8 +5,7 @@
 use tercet::{SendOptions, ViewError};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::sending::{receive, with_publisher};
-use crate::support::{MIB, Topic};
+use crate::support::{MIB, Topic, receive, with_publisher};
 
 #[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]

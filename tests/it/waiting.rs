@@ -6,27 +6,16 @@ mod epoll;
 mod polling;
 mod sets;
 
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tercet::{Idle, RecvError, SendError};
 
-use crate::sending::{TERM, receive, with_publisher};
-use crate::support::{Child, KIB, MIB, Topic, hear, linger, payload, platform, say, wait_until};
+use crate::support::{
+    BRIEFLY, Child, KIB, MIB, TERM, Topic, hear, linger, payload, platform, receive, say, wait_until,
+    wait_until_asleep, with_publisher,
+};
 
 const IDLES: [Idle; 5] = [Idle::Adaptive, Idle::Spin, Idle::Yield, Idle::Backoff, Idle::Sleep];
-/// A wait that is meant to run out.
-pub const BRIEFLY: Duration = Duration::from_millis(20);
-
-/// Waits for a spell in which the child uses next to no processor time. One that spins has none.
-#[track_caller]
-pub fn wait_until_asleep(child: &Child) {
-    wait_until("the child to sleep", || {
-        let before = platform::cpu_time(child.pid());
-        thread::sleep(10 * BRIEFLY);
-        platform::cpu_time(child.pid()) - before < Duration::from_millis(1)
-    });
-}
 
 #[track_caller]
 fn assert_waits_as(idle: Idle, child: &Child) {

@@ -11,8 +11,7 @@ use rustix::mm::{Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap, mpro
 use tercet::{Delivery, Event, Idle};
 
 use super::impostor::{Handover, Socket};
-use super::pass_messages;
-use crate::support::{KIB, MIB, PATIENCE, Topic, hear, payload, say, scaled, seed, wait_for_event};
+use crate::support::{KIB, MIB, PATIENCE, Topic, hear, pass_messages, payload, say, scaled, seed, wait_for_event};
 
 const PAGE: usize = 4096;
 

@@ -6,8 +6,9 @@ use std::os::fd::AsFd;
 use tercet::{Delivery, Departure, Event, LAYOUT_VERSION, SendError};
 
 use super::impostor::{Socket, request};
-use super::pass_messages;
-use crate::support::{Child, KIB, PATIENCE, Topic, hear, platform, say, seed, wait_for_event, wait_until};
+use crate::support::{
+    Child, KIB, PATIENCE, Topic, hear, pass_messages, platform, say, seed, wait_for_event, wait_until,
+};
 
 /// Has a publisher and a subscriber. Each time it is told to, it links a new peer to each of them.
 fn start_host(topic: &Topic) -> Child {

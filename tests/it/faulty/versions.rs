@@ -3,8 +3,7 @@
 use tercet::{Event, LAYOUT_VERSION, RecvError, SendError};
 
 use super::impostor::{Socket, request};
-use super::pass_messages;
-use crate::support::{Child, PATIENCE, Topic, say, wait_for_event};
+use crate::support::{Child, PATIENCE, Topic, pass_messages, say, wait_for_event};
 
 const THEIRS: u32 = LAYOUT_VERSION + 76;
 const MISMATCH: Event = Event::Incompatible { ours: LAYOUT_VERSION, theirs: THEIRS };

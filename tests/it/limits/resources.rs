@@ -9,18 +9,13 @@ use std::time::Duration;
 use std::{iter, process, thread};
 
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::Resource;
 use tercet::{Event, Events, SendError};
 
-use super::users::{open_to_all, stop_being_root};
-use crate::faulty::pass_messages;
-use crate::support::{KIB, MIB, PATIENCE, Topic, hear, payload, platform, say, wait_for_event};
+use crate::support::privileges::{limit, open_to_all, stop_being_root};
+use crate::support::{KIB, MIB, PATIENCE, Topic, hear, pass_messages, payload, platform, say, wait_for_event};
 
 const DESCRIPTOR_LIMIT: usize = 64;
-
-fn limit(resource: Resource, value: usize) {
-    setrlimit(resource, Rlimit { current: Some(value as u64), ..getrlimit(resource) }).unwrap();
-}
 
 /// Takes all of this process's descriptors but `spare`.
 fn hoard(spare: usize) -> Vec<File> {

@@ -1,51 +1,20 @@
 //! Who may enter a directory. Only root can act as other users, so for anyone else these skip.
 
 use std::ffi::CString;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{PermissionsExt, chown, lchown, symlink};
+use std::os::unix::fs::{chown, lchown, symlink};
 use std::path::Path;
-use std::{env, ptr, thread};
+use std::{env, fs, io, ptr};
 
-use rustix::process::{Signal, geteuid, set_parent_process_death_signal};
+use rustix::process::geteuid;
 use tercet::{OpenError, Publisher, Subscriber};
 
-use crate::support::{PATIENCE, Topic, hear, say};
+use crate::support::privileges::{STRANGER, become_user, open_to_all, set_mode};
+use crate::support::{PATIENCE, Topic, hear, say, skip};
 
 // None of these needs an account.
 const OWNER: u32 = 61_001;
 const COLLEAGUE: u32 = 61_002;
-const STRANGER: u32 = 61_003;
 const TEAM: u32 = 61_100;
-
-fn become_user(user: u32, groups: &[u32]) {
-    // SAFETY: `groups` has the stated length, and the other calls take only numbers.
-    let results = unsafe { [libc::setgroups(groups.len(), groups.as_ptr()), libc::setgid(user), libc::setuid(user)] };
-    assert_eq!(results, [0; 3], "{}", io::Error::last_os_error());
-    // A change of user clears it.
-    set_parent_process_death_signal(Some(Signal::KILL)).unwrap();
-}
-
-/// For a child that is to meet the limits from which root is exempt.
-pub fn stop_being_root() {
-    if geteuid().is_root() {
-        become_user(STRANGER, &[]);
-    }
-}
-
-fn set_mode(path: &Path, mode: u32) {
-    fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
-}
-
-pub fn open_to_all(topic: Topic) -> Topic {
-    set_mode(topic.dir(), 0o777);
-    topic
-}
-
-pub fn skip(reason: &str) {
-    // Not `eprintln`, whose output the test framework would keep back.
-    let _ = writeln!(io::stderr(), "skipped {}: {reason}", thread::current().name().unwrap_or("a test"));
-}
 
 fn topic_if_root() -> Option<Topic> {
     if !geteuid().is_root() {

@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use tercet::{Delivery, SendError};
 
-use super::{LENS, TERM, assert_drained, receive, with_publisher};
-use crate::support::{KIB, MIB, Topic, hear, linger, say, wait_until};
+use crate::support::{
+    KIB, LENS, MIB, TERM, Topic, assert_drained, hear, linger, receive, say, wait_until, with_publisher,
+};
 
 #[test]
 fn only_committed_messages_and_their_final_lengths_are_counted() {

@@ -2,8 +2,10 @@
 
 use tercet::{Delivery, Event, Position, SendError};
 
-use super::{INLINE, LENS, MAX_POSITION, TERM, assert_drained, receive, with_publisher};
-use crate::support::{KIB, PATIENCE, Topic, hear, linger, listen, payload, say};
+use crate::support::{
+    INLINE, KIB, LENS, MAX_POSITION, PATIENCE, TERM, Topic, assert_drained, hear, linger, listen, payload, receive,
+    say, with_publisher,
+};
 
 #[test]
 fn both_sides_see_the_same_growing_position_for_each_message() {

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, io, mem, thread};
 
-use super::{Argument, PATIENCE, Topic, platform, setting, wait_for};
+use super::{Argument, BRIEFLY, PATIENCE, Topic, platform, setting, wait_for, wait_until};
 
 /// Holds what a child is to run, as words between separators.
 const JOB: &str = "TERCET_TEST_JOB";
@@ -221,4 +221,14 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// Waits for a spell in which the child uses next to no processor time. One that spins has none.
+#[track_caller]
+pub fn wait_until_asleep(child: &Child) {
+    wait_until("the child to sleep", || {
+        let before = platform::cpu_time(child.pid());
+        thread::sleep(10 * BRIEFLY);
+        platform::cpu_time(child.pid()) - before < Duration::from_millis(1)
+    });
 }

@@ -17,14 +17,25 @@
 
 mod argument;
 mod child;
+mod messages;
 mod patience;
 pub mod payload;
 pub mod platform;
+#[cfg(target_os = "linux")]
+pub mod privileges;
 mod remote;
 mod topic;
 
+use std::io::{self, Write};
+use std::thread;
+use std::time::Duration;
+
 pub use argument::Argument;
-pub use child::{Child, Program, hear, linger, listen, say};
+pub use child::{Child, Program, hear, linger, listen, say, wait_until_asleep};
+pub(crate) use messages::with_publisher;
+pub use messages::{
+    INLINE, LENS, MAX_POSITION, TERM, assert_drained, pass_messages, receive, send_until_back_pressured,
+};
 pub use patience::{PATIENCE, wait_for, wait_for_event, wait_until};
 pub use remote::{RemotePublisher, RemoteSubscriber, next, send};
 pub use topic::Topic;
@@ -33,6 +44,8 @@ pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 /// The length of a large video frame.
 pub const FRAME: usize = 20_000_000;
+/// A wait that is meant to run out.
+pub const BRIEFLY: Duration = Duration::from_millis(20);
 
 /// The value of an environment variable, if it is set.
 pub fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
@@ -50,4 +63,10 @@ pub fn seed() -> u64 {
     let seed = setting("TERCET_TEST_SEED").unwrap_or_else(|| fastrand::u64(..));
     println!("TERCET_TEST_SEED={seed}");
     seed
+}
+
+/// Says that this test cannot run here.
+pub fn skip(reason: &str) {
+    // Not `eprintln`, whose output the test framework would keep back.
+    let _ = writeln!(io::stderr(), "skipped {}: {reason}", thread::current().name().unwrap_or("a test"));
 }

@@ -5,8 +5,10 @@ use std::thread;
 
 use tercet::{Claim, ConcurrentPublisher, Delivery, Departure, Event, Subscriber};
 
-use crate::sending::{INLINE, MAX_POSITION, TERM, assert_drained, receive};
-use crate::support::{KIB, MIB, Topic, hear, linger, payload, say, wait_for_event, wait_until};
+use crate::support::{
+    INLINE, KIB, MAX_POSITION, MIB, TERM, Topic, assert_drained, hear, linger, payload, receive, say, wait_for_event,
+    wait_until,
+};
 
 /// One that goes into the log, and one that gets a block.
 const CLAIM_LENS: [usize; 2] = [100, 4 * INLINE];

@@ -7,9 +7,9 @@ use std::time::Duration;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use tercet::{Departure, Event, SendError, Waitable};
 
-use super::BRIEFLY;
-use crate::sending::{INLINE, TERM, receive};
-use crate::support::{KIB, PATIENCE, Topic, hear, linger, payload, say, scaled, seed, wait_until};
+use crate::support::{
+    BRIEFLY, INLINE, KIB, PATIENCE, TERM, Topic, hear, linger, payload, receive, say, scaled, seed, wait_until,
+};
 
 /// Level-triggered, and edge-triggered.
 const TRIGGERS: [EventFlags; 2] = [EventFlags::empty(), EventFlags::ET];

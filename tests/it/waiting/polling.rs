@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use tercet::{Flow, Fragments, RecvError, SendError, Subscriber};
 
-use super::BRIEFLY;
-use crate::sending::{INLINE, TERM, assert_drained, receive};
-use crate::support::{Child, PATIENCE, Topic, hear, payload, say, seed};
+use crate::support::{
+    BRIEFLY, Child, INLINE, PATIENCE, TERM, Topic, assert_drained, hear, payload, receive, say, seed,
+};
 
 const COUNT: u64 = 3_000;
 

@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use tercet::{Departure, Event, Key, Member, SendError, SendOptions, WaitSet};
 
-use super::{BRIEFLY, wait_until_asleep};
-use crate::sending::{TERM, receive};
 use crate::support::{
-    Child, KIB, MIB, PATIENCE, RemoteSubscriber, Topic, hear, linger, listen, payload, say, wait_until,
+    BRIEFLY, Child, KIB, MIB, PATIENCE, RemoteSubscriber, TERM, Topic, hear, linger, listen, payload, receive, say,
+    wait_until, wait_until_asleep,
 };
 
 #[track_caller]
