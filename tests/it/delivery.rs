@@ -99,7 +99,6 @@ fn a_newcomer_takes_turns_with_a_publisher_that_the_subscriber_never_catches_up_
 
 #[test]
 fn messages_arrive_that_end_at_or_just_before_the_end_of_a_term_or_are_empty() {
-    const TERM_LEN: u64 = 64 << 10;
     const HEADER_LEN: u64 = 8;
     /// Sends up to 0, 8, 16 and 24 bytes before a term's end, and then each small length.
     fn approach_ends(mut send: impl FnMut(&[u8]) -> Position) {
@@ -111,7 +110,7 @@ fn messages_arrive_that_end_at_or_just_before_the_end_of_a_term_or_are_empty() {
         };
         for (short, following) in [0, 8, 16, 24].into_iter().flat_map(|short| [0, 1, 8, 9, 100].map(|n| (short, n))) {
             let mut end = send(200);
-            let target = end.next_multiple_of(TERM_LEN) - short;
+            let target = end.next_multiple_of(TERM as u64) - short;
             while end < target {
                 end = send(if target - end > 8000 { 4000 } else { target - end - HEADER_LEN });
             }
@@ -122,14 +121,9 @@ fn messages_arrive_that_end_at_or_just_before_the_end_of_a_term_or_are_empty() {
         let topic = Topic::new();
         let mut subscriber = topic.subscriber().open().unwrap();
         let mut publisher = topic.spawn(is_concurrent, |topic, is_concurrent| {
-            let settings = topic.publisher().term_len(TERM_LEN as usize);
-            if is_concurrent {
-                let publisher = settings.open_concurrent().unwrap();
+            with_publisher!(is_concurrent, topic.publisher().term_len(TERM), |publisher| {
                 approach_ends(|message| publisher.send(message).unwrap());
-            } else {
-                let mut publisher = settings.open().unwrap();
-                approach_ends(|message| publisher.send(message).unwrap());
-            }
+            });
         });
         for (sequence, len) in (0..).zip(iter::from_fn(|| publisher.line_within(PATIENCE).ok())) {
             let message = subscriber.recv_timeout(PATIENCE).unwrap();

@@ -76,14 +76,9 @@ fn count_for_a_batch<M: Meter>(is_concurrent: bool) -> [Vec<u64>; 2] {
     });
     subscriber.expect("open");
     let mut publisher = topic.spawn(is_concurrent, |topic, is_concurrent| {
-        let settings = topic.publisher().term_len(64 * KIB);
-        if is_concurrent {
-            let publisher = settings.open_concurrent().unwrap();
+        with_publisher!(is_concurrent, topic.publisher().term_len(TERM), |publisher| {
             serve::<M>(|| _ = publisher.send(&MESSAGE).unwrap());
-        } else {
-            let mut publisher = settings.open().unwrap();
-            serve::<M>(|| _ = publisher.send(&MESSAGE).unwrap());
-        }
+        });
     });
     publisher.expect("open");
     let mut take_turns = |order| {

@@ -1,6 +1,5 @@
 //! Containers that share nothing but the directory.
 
-use std::io::{self, Write};
 use std::process::{self, Command};
 
 use tercet::{Departure, Event};
@@ -27,8 +26,7 @@ const CONTAINER: [&str; 13] = [
 #[test]
 fn peers_that_are_both_pid_1_pass_frames_beside_a_tiny_dev_shm_and_notice_deaths() {
     if !Command::new(CONTAINER[0]).args(&CONTAINER[1..]).arg("true").output().is_ok_and(|run| run.status.success()) {
-        // Not `eprintln`, whose output the test framework would keep back.
-        return io::stderr().write_all(b"skipped: this user cannot make namespaces with unshare\n").unwrap();
+        return skip("this user cannot make namespaces with unshare");
     }
     let topic = Topic::new();
     let contain = |body: fn(&Topic, ())| Program::wrapped(&CONTAINER, &topic, (), body).spawn();
