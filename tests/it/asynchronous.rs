@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use crate::support::{
     BRIEFLY, Child, INLINE, KIB, PATIENCE, TERM, Topic, assert_drained, hear, linger, payload, receive, say, scaled,
-    wait_until_asleep, with_publisher,
+    send_until_back_pressured, wait_until_asleep, with_publisher,
 };
 
 /// Runs a future in a runtime of its own. Waking for the deadline does not count as its wake-up.
@@ -133,7 +133,7 @@ fn a_back_pressured_send_sleeps_and_sends_nothing_if_it_is_cancelled() {
         let mut subscriber = topic.subscriber().open().unwrap();
         let mut child = topic.spawn(arguments, |topic, (is_concurrent, len)| {
             with_publisher!(is_concurrent, topic.publisher().term_len(TERM), |publisher| run(async {
-                let refused = (0..).find(|number| publisher.try_send(&payload::new(*number, len)).is_err()).unwrap();
+                let refused = send_until_back_pressured(len, |message| publisher.try_send(message));
                 assert!(timeout(BRIEFLY, publisher.send_async(&vec![0xff; len])).await.is_err());
                 assert!(timeout(BRIEFLY, publisher.claim_async(len)).await.is_err());
                 say("waiting");

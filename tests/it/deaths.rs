@@ -34,7 +34,7 @@ fn killing_the_subscriber_that_blocks_a_publisher_frees_it_and_the_others_lose_n
         let mut publisher = topic.publisher().open().unwrap();
         let (events, pid) = (publisher.events(), blocker.pid());
         healthy.follow(count - 1);
-        let sent = send_until_back_pressured(&mut publisher, len);
+        let sent = send_until_back_pressured(len, |message| publisher.try_send(message));
         std::thread::scope(|scope| {
             scope.spawn(|| send(&mut publisher, sent..count, len));
             assert!(healthy.line_within(std::time::Duration::from_millis(100)).is_err());

@@ -210,7 +210,7 @@ fn a_subscriber_that_does_not_read_holds_the_publisher_back_and_loses_nothing() 
         let topic = Topic::new();
         let mut subscriber = RemoteSubscriber::open(&topic, |settings| settings);
         let mut publisher = topic.publisher().open().unwrap();
-        let sent = send_until_back_pressured(&mut publisher, len);
+        let sent = send_until_back_pressured(len, |message| publisher.try_send(message));
         assert_eq!(publisher.flush_timeout(Duration::from_millis(10)), Err(SendError::Timeout));
         subscriber.follow(3 * sent - 1);
         send(&mut publisher, sent..3 * sent, len);

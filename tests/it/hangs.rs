@@ -48,7 +48,7 @@ fn a_subscriber_whose_reading_thread_hangs_is_reported_as_stalled_and_loses_noth
     let mut subscriber = RemoteSubscriber::open(&topic, |settings| settings);
     let mut publisher = topic.publisher().stalled_after(SOON).unresponsive_after(PATIENCE).open().unwrap();
     let events = publisher.events();
-    let sent = send_until_back_pressured(&mut publisher, MIB);
+    let sent = send_until_back_pressured(MIB, |message| publisher.try_send(message));
     assert_eq!(subscriber.borrow(), 0);
     await_report(&events, Event::Stalled, subscriber.pid());
     assert_eq!(subscriber.give_back(), 0);
@@ -64,7 +64,7 @@ fn a_frozen_subscriber_is_reported_as_unresponsive_and_is_still_waited_for() {
     let mut publisher = topic.publisher().unresponsive_after(SOON).open().unwrap();
     let events = publisher.events();
     subscriber.freeze();
-    let sent = send_until_back_pressured(&mut publisher, KIB);
+    let sent = send_until_back_pressured(KIB, |message| publisher.try_send(message));
     await_report(&events, Event::Unresponsive, subscriber.pid());
     assert!(publisher.claim_timeout(KIB, 3 * SOON).is_err());
     subscriber.thaw();

@@ -11,8 +11,8 @@ use std::time::Instant;
 use tercet::{Idle, RecvError, SendError};
 
 use crate::support::{
-    BRIEFLY, Child, KIB, MIB, TERM, Topic, hear, linger, payload, platform, receive, say, wait_until,
-    wait_until_asleep, with_publisher,
+    BRIEFLY, Child, KIB, MIB, TERM, Topic, hear, linger, payload, platform, receive, say, send_until_back_pressured,
+    wait_until, wait_until_asleep, with_publisher,
 };
 
 const IDLES: [Idle; 5] = [Idle::Adaptive, Idle::Spin, Idle::Yield, Idle::Backoff, Idle::Sleep];
@@ -54,7 +54,7 @@ fn a_publisher_waits_as_its_strategy_says_until_its_timeout_or_room() {
         let mut subscriber = topic.subscriber().open().unwrap();
         let mut child = topic.spawn(index, |topic, index| {
             let mut publisher = topic.publisher().term_len(TERM).idle(IDLES[index]).open().unwrap();
-            let refused = (0..).find(|number| publisher.try_send(&payload::new(*number, KIB)).is_err()).unwrap();
+            let refused = send_until_back_pressured(KIB, |message| publisher.try_send(message));
             let began = Instant::now();
             assert_eq!(publisher.send_timeout(&[0; KIB], BRIEFLY), Err(SendError::Timeout));
             assert!(began.elapsed() >= BRIEFLY);

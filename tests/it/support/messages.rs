@@ -1,6 +1,6 @@
 //! Common steps of sending and receiving, and the lengths at a short log's edges.
 
-use tercet::{Message, Publisher, RecvError, SendError, Subscriber};
+use tercet::{Message, Position, Publisher, RecvError, SendError, Subscriber};
 
 use super::{KIB, MIB, PATIENCE, payload};
 
@@ -48,8 +48,9 @@ pub fn pass_messages(publisher: &mut Publisher, subscriber: &mut Subscriber) {
 }
 
 /// Sends until a subscriber that does not read holds the publisher back, and gives the count.
-pub fn send_until_back_pressured(publisher: &mut Publisher, len: usize) -> u64 {
-    let refusal = (0..100_000).find_map(|sequence| match publisher.try_send(&payload::new(sequence, len)) {
+#[track_caller]
+pub fn send_until_back_pressured(len: usize, mut try_send: impl FnMut(&[u8]) -> Result<Position, SendError>) -> u64 {
+    let refusal = (0..100_000).find_map(|sequence| match try_send(&payload::new(sequence, len)) {
         Ok(_) => None,
         Err(error) => Some((sequence, error)),
     });

@@ -9,7 +9,7 @@ use tercet::{Departure, Event, Key, Member, SendError, SendOptions, WaitSet};
 
 use crate::support::{
     BRIEFLY, Child, KIB, MIB, PATIENCE, RemoteSubscriber, TERM, Topic, hear, linger, listen, payload, receive, say,
-    wait_until, wait_until_asleep,
+    send_until_back_pressured, wait_until, wait_until_asleep,
 };
 
 #[track_caller]
@@ -120,7 +120,7 @@ fn a_publisher_is_named_once_when_the_subscriber_that_blocked_it_reads_or_dies()
         assert_eq!(set.wait_timeout(BRIEFLY), None);
 
         // The set is not told: this is a clone outside it.
-        while publisher.try_send(&[0; KIB]).is_ok() {}
+        send_until_back_pressured(KIB, |message| publisher.try_send(message));
         assert_eq!(set.wait_timeout(BRIEFLY), None);
         if dies {
             _ = child.kill()
@@ -140,9 +140,9 @@ fn each_clone_of_a_publisher_is_named_in_its_own_set() {
     let publisher = topic.publisher().term_len(TERM).open_concurrent().unwrap();
     let mut sets = [(); 2].map(|()| WaitSet::new().unwrap());
     let keys = sets.each_mut().map(|set| set.insert(publisher.clone()).unwrap());
-    let sent = (0..).take_while(|&number| publisher.try_send(&payload::new(number, KIB)).is_ok()).count();
+    let sent = send_until_back_pressured(KIB, |message| publisher.try_send(message));
     sets.iter_mut().for_each(|set| assert_eq!(set.wait_timeout(BRIEFLY), None));
-    subscriber.follow(sent as u64 - 1);
+    subscriber.follow(sent - 1);
     assert_eq!(sets.each_mut().map(ready), keys);
 }
 
@@ -152,9 +152,9 @@ fn a_refusal_that_lasts_does_not_hide_the_room_for_an_earlier_one() {
     let mut subscriber = RemoteSubscriber::open(&topic, |settings| settings);
     let publisher = topic.publisher().term_len(TERM).heap_len(4 * MIB).open_concurrent().unwrap();
     let (key, _most_of_the_heap) = (set.insert(publisher.clone()).unwrap(), publisher.buffer(3 * MIB).unwrap());
-    let sent = (0..).take_while(|&number| publisher.try_send(&payload::new(number, KIB)).is_ok()).count();
+    let sent = send_until_back_pressured(KIB, |message| publisher.try_send(message));
     assert!(publisher.buffer(2 * MIB).is_err() && set.wait_timeout(BRIEFLY).is_none());
-    subscriber.follow(sent as u64 - 1);
+    subscriber.follow(sent - 1);
     assert_eq!(ready(&mut set), key);
 }
 
