@@ -151,8 +151,8 @@ fn left_comes_after_a_publishers_last_message_and_tells_a_close_from_a_crash() {
         assert_eq!(next(&mut subscriber), 0);
         assert_eq!(events.recv_timeout(SOON), Err(RecvError::Timeout));
         assert_eq!(next(&mut subscriber), 1);
-        let left = wait_for("its end", || subscriber.try_recv().err().and(events.try_recv().ok()));
-        assert_eq!(left, Event::Left(peer, departure));
+        wait_until_departed(&mut subscriber);
+        assert_eq!(events.try_recv(), Ok(Event::Left(peer, departure)));
     }
 }
 

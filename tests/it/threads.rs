@@ -8,7 +8,7 @@ use tercet::{ConcurrentPublisher, Delivery, Departure, Event, Message, Subscribe
 
 use crate::support::{
     INLINE, KIB, MAX_POSITION, MIB, TERM, Topic, assert_drained, hear, payload, receive, say, scaled, seed,
-    wait_for_event, wait_until,
+    wait_for_event, wait_until_departed,
 };
 
 const THREADS: u64 = 3;
@@ -202,7 +202,7 @@ fn the_last_clone_closes_the_publisher() {
         hear("end");
     });
     assert_eq!(*receive(&mut subscriber), *b"from the clone");
-    wait_until("the publisher's end", || subscriber.try_recv().is_err() && subscriber.publishers().is_empty());
+    wait_until_departed(&mut subscriber);
     assert!(matches!(
         wait_for_event(&events, |event| matches!(event, Event::Left(..))),
         Event::Left(_, Departure::Closed)

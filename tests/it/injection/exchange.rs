@@ -5,9 +5,9 @@ use std::time::Duration;
 use std::{io, thread};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use tercet::{OpenError, RecvError, SendError, Subscriber, Waitable};
+use tercet::{OpenError, SendError, Subscriber, Waitable};
 
-use crate::support::{KIB, MIB, PATIENCE, Topic, payload, wait_for};
+use crate::support::{KIB, MIB, PATIENCE, Topic, payload, wait_for, wait_until_departed};
 
 /// The second and third go through the heap.
 const LENS: [usize; 3] = [100, 20 * KIB, 100 * KIB];
@@ -86,8 +86,5 @@ pub fn run(topic: &Topic, injected: i32) {
     send(&mut publisher, 2);
     drop(publisher);
     expect(&mut late, 2);
-    wait_for("the publisher to be gone", || {
-        assert_eq!(late.try_recv().err(), Some(RecvError::Empty));
-        late.publishers().is_empty().then_some(())
-    });
+    wait_until_departed(&mut late);
 }

@@ -22,7 +22,7 @@ fn a_peer_starts_one_thread_and_no_process_handles_no_signal_and_prints_nothing(
         send(&mut publisher, 0..2, MIB);
         say("open");
         assert_eq!(next(&mut subscriber), 0);
-        wait_until("the crash", || subscriber.try_recv().is_err() && subscriber.publishers().is_empty());
+        wait_until_departed(&mut subscriber);
         assert_eq!((signal_settings(), threads()), before);
         let children = rustix::process::wait(rustix::process::WaitOptions::NOHANG);
         assert_eq!(children.err(), Some(rustix::io::Errno::CHILD));

@@ -121,7 +121,7 @@ fn a_death_is_noticed_while_a_forked_child_lives_on() {
     parent.expect("forked");
     parent.kill();
     assert_eq!(next(&mut subscriber), 0);
-    wait_until("its end", || subscriber.try_recv().is_err() && subscriber.publishers().is_empty());
+    wait_until_departed(&mut subscriber);
     wait_for_event(&subscriber.events(), |event| matches!(event, Event::Left(_, Departure::Crashed)));
     parent.tell("still here");
     parent.expect("still here");

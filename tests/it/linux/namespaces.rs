@@ -45,7 +45,7 @@ fn peers_that_are_both_pid_1_pass_frames_beside_a_tiny_dev_shm_and_notice_deaths
                 assert_eq!((payload::check(&frame), frame.origin().pid(), process::id()), (sequence, 1, 1));
             }
             say("received");
-            wait_until("its end", || subscriber.try_recv().is_err() && subscriber.publishers().is_empty());
+            wait_until_departed(&mut subscriber);
             wait_for_event(&subscriber.events(), |event| matches!(event, Event::Left(_, Departure::Crashed)));
             say("noticed");
         }

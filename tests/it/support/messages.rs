@@ -2,7 +2,7 @@
 
 use tercet::{Message, Position, Publisher, RecvError, SendError, Subscriber};
 
-use super::{KIB, MIB, PATIENCE, payload};
+use super::{KIB, MIB, PATIENCE, payload, wait_until};
 
 /// The shortest term, so that a test comes to the log's edges soon.
 pub const TERM: usize = 64 * KIB;
@@ -35,6 +35,15 @@ pub fn receive(subscriber: &mut Subscriber) -> Message<'_> {
 #[track_caller]
 pub fn assert_drained(subscriber: &mut Subscriber) {
     assert_eq!(subscriber.try_recv().err(), Some(RecvError::Empty));
+}
+
+/// Reads on to the end of each publisher that has linked. No message and no error may come first.
+#[track_caller]
+pub fn wait_until_departed(subscriber: &mut Subscriber) {
+    wait_until("the publisher's end", || {
+        assert_drained(subscriber);
+        subscriber.publishers().is_empty()
+    });
 }
 
 /// Sends a small and a large message, and checks that they arrive.

@@ -35,6 +35,7 @@ pub use child::{Child, Program, hear, linger, listen, say, wait_until_asleep};
 pub(crate) use messages::with_publisher;
 pub use messages::{
     INLINE, LENS, MAX_POSITION, TERM, assert_drained, pass_messages, receive, send_until_back_pressured,
+    wait_until_departed,
 };
 pub use patience::{PATIENCE, wait_for, wait_for_event, wait_until};
 pub use remote::{RemotePublisher, RemoteSubscriber, next, send};

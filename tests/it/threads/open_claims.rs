@@ -7,7 +7,7 @@ use tercet::{Claim, ConcurrentPublisher, Delivery, Departure, Event, Subscriber}
 
 use crate::support::{
     INLINE, KIB, MAX_POSITION, MIB, TERM, Topic, assert_drained, hear, linger, payload, receive, say, wait_for_event,
-    wait_until,
+    wait_until_departed,
 };
 
 /// One that goes into the log, and one that gets a block.
@@ -82,10 +82,7 @@ fn what_was_committed_behind_an_open_claim_arrives_after_a_kill() {
         assert_drained(&mut subscriber);
         child.kill();
         expect(&mut subscriber, 1..102);
-        wait_until("the publisher's end", || {
-            assert_drained(&mut subscriber);
-            subscriber.publishers().is_empty()
-        });
+        wait_until_departed(&mut subscriber);
         wait_for_event(&events, |event| matches!(event, Event::Left(_, Departure::Crashed)));
         assert_eq!((subscriber.received(), subscriber.missed()), (102, 0));
     }
