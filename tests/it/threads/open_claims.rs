@@ -150,14 +150,16 @@ fn a_claim_that_is_lapped_is_missed_from_its_commit_on_by_those_who_joined_befor
         linger()
     });
     child.expect("lapped");
-    let late = topic.subscriber().open().unwrap();
+    let mut late = topic.subscriber().open().unwrap();
     while payload::check(&receive(&mut early)) < 999 {}
     assert_eq!(early.received() + early.missed(), 999);
     child.tell("commit");
     child.expect("committed");
-    assert_eq!((early.received() + early.missed(), late.missed()), (1_000, 0));
+    assert_eq!(early.received() + early.missed(), 1_000);
     let missed = early.missed();
     assert_eq!(receive(&mut early).missed(), missed, "the next message does not tell of it");
+    expect(&mut late, 1_000..1_001);
+    assert_eq!(late.missed(), 0);
 }
 
 #[test]
