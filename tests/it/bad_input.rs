@@ -13,32 +13,57 @@ fn assert_refused<T>(result: Result<T, OpenError>, words: &[&str]) {
 }
 
 #[test]
-fn an_empty_or_overlong_topic_is_refused() {
+fn a_topic_may_have_1_to_200_bytes() {
     let topic = Topic::new();
-    for (name, len) in [(String::new(), "0 bytes"), ("x".repeat(201), "201 bytes"), ("é".repeat(101), "202 bytes")] {
-        assert_refused(topic.sibling(&name).publisher().open(), &[len, "1 to 200"]);
-        assert_refused(topic.sibling(&name).subscriber().open(), &[len, "1 to 200"]);
+    for name in [String::new(), "x".repeat(201), "é".repeat(101), "/".repeat(400)] {
+        let words = ["topic", &format!("{} bytes", name.len()), "1 to 200"];
+        assert_refused(topic.sibling(&name).publisher().open(), &words);
+        assert_refused(topic.sibling(&name).subscriber().open(), &words);
     }
     assert_eq!(fs::read_dir(topic.dir()).unwrap().count(), 0);
+    for len in [1, 200] {
+        topic.sibling(&"/".repeat(len)).subscriber().open().unwrap();
+    }
+    assert!(topic.files().is_empty());
 }
 
 #[test]
-fn a_setting_out_of_range_is_refused_with_its_name_its_value_and_its_range() {
+fn each_setting_works_at_its_limits_and_is_refused_past_them_with_its_name_its_value_and_its_range() {
+    type Open = fn(&Topic, usize) -> Result<(), OpenError>;
+    #[track_caller]
+    fn check(name: &str, range: &str, [least, most]: [usize; 2], also_bad: &[usize], open: Open) {
+        let topic = Topic::new();
+        for &value in [0, least / 2, least - 1, most + 1, most * 2].iter().chain(also_bad) {
+            assert_refused(open(&topic, value), &[name, &value.to_string(), range]);
+        }
+        assert_eq!(fs::read_dir(topic.dir()).unwrap().count(), 0);
+        for value in [least, most] {
+            open(&topic, value).unwrap_or_else(|error| panic!("{name} of {value}: {error}"));
+        }
+        assert!(topic.files().is_empty());
+    }
+    let names: [Open; 2] = [
+        |topic, len| topic.publisher().name("n".repeat(len)).open().map(drop),
+        |topic, len| topic.subscriber().name("n".repeat(len)).open().map(drop),
+    ];
+    let heaps: [Open; 2] = [
+        |topic, len| topic.publisher().heap_len(len).open().map(drop),
+        |topic, len| topic.publisher().heap_len(len).open_concurrent().map(drop),
+    ];
+    names.into_iter().for_each(|open| check("name", "1 to 64 bytes", [1, 64], &[], open));
+    heaps.into_iter().for_each(|open| check("heap_len", "16 GiB", [MIB, 16 << 30], &[KIB, usize::MAX], open));
+    check("max_held", "1 to 128", [1, 128], &[], |topic, count| topic.subscriber().max_held(count).open().map(drop));
+    check("queue_depth", "1 to 64", [1, 64], &[129], |topic, count| {
+        topic.publisher().queue_depth(count).open().map(drop)
+    });
+    check("term_len", "power of two", [64 * KIB, 16 * MIB], &[4096, 100_000, usize::MAX], |topic, len| {
+        topic.publisher().term_len(len).open().map(drop)
+    });
+}
+
+#[test]
+fn a_publisher_of_only_the_latest_is_refused() {
     let topic = Topic::new();
-    for len in [0, 4096, 100_000, 32 * MIB, usize::MAX] {
-        assert_refused(topic.publisher().term_len(len).open(), &["term_len", &len.to_string(), "power of two"]);
-    }
-    for len in [0, KIB, usize::MAX] {
-        assert_refused(topic.publisher().heap_len(len).open_concurrent(), &["heap_len", &len.to_string(), "16 GiB"]);
-    }
-    for count in [0, 129] {
-        assert_refused(topic.publisher().queue_depth(count).open(), &["queue_depth", &count.to_string(), "1 to 64"]);
-        assert_refused(topic.subscriber().max_held(count).open(), &["max_held", &count.to_string(), "1 to 128"]);
-    }
-    for name in [String::new(), "x".repeat(65)] {
-        assert_refused(topic.publisher().name(&name).open(), &["name", "1 to 64 bytes"]);
-        assert_refused(topic.subscriber().name(&name).open(), &["name", "1 to 64 bytes"]);
-    }
     assert_refused(topic.publisher().delivery(Delivery::Latest).open(), &["latest", "lossless or lossy"]);
     assert_eq!(fs::read_dir(topic.dir()).unwrap().count(), 0);
 }

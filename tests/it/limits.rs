@@ -9,48 +9,36 @@ mod resources;
 #[cfg(target_os = "linux")]
 mod users;
 
-use tercet::{Delivery, OpenError, SendError, SendOptions};
+use tercet::{Delivery, SendError, SendOptions};
 
-use crate::support::{KIB, MIB, PATIENCE, Topic, payload, say, wait_until};
+use crate::support::{KIB, MIB, PATIENCE, Topic, payload, receive, say, wait_until};
 
 #[test]
 fn a_message_as_large_as_the_heap_is_sent_and_a_larger_one_is_refused_without_waiting() {
+    const MAX: usize = 4 * MIB;
+    let refusals = [MAX + 1, isize::MAX as usize, usize::MAX - 7, usize::MAX]
+        .map(|len| (len, Some(SendError::MessageTooLarge { len, max: MAX })));
     let topic = Topic::new();
-    let mut publisher = topic.publisher().heap_len(MIB).open().unwrap();
+    let mut publisher = topic.publisher().heap_len(MAX).open().unwrap();
     // With no subscriber, any call that was not refused would wait.
     let options = SendOptions::new().timeout(PATIENCE);
-    for len in [MIB + 1, isize::MAX as usize, usize::MAX - 7, usize::MAX] {
-        let refusal = Some(SendError::MessageTooLarge { len, max: MIB });
+    for (len, refusal) in refusals {
         assert_eq!(publisher.claim_with(len, options).err(), refusal);
         assert_eq!(publisher.buffer_with(len, options).err(), refusal);
     }
-    let mut subscriber = topic.subscriber().open().unwrap();
-    publisher.send(&payload::new(1, MIB)).unwrap();
-    assert_eq!(payload::check(&subscriber.recv_timeout(PATIENCE).unwrap()), 1);
-}
 
-#[test]
-fn each_setting_works_at_its_limits_and_is_refused_by_name_past_them() {
-    type Open = fn(&Topic, usize) -> Result<(), OpenError>;
-    let settings: [(&str, [usize; 2], Open); 6] = [
-        ("topic", [1, 200], |topic, len| topic.sibling(&"/".repeat(len)).subscriber().open().map(drop)),
-        ("name", [1, 64], |topic, len| topic.subscriber().name("n".repeat(len)).open().map(drop)),
-        ("max_held", [1, 128], |topic, count| topic.subscriber().max_held(count).open().map(drop)),
-        ("queue_depth", [1, 64], |topic, count| topic.publisher().queue_depth(count).open().map(drop)),
-        ("term_len", [64 * KIB, 16 * MIB], |topic, len| topic.publisher().term_len(len).open().map(drop)),
-        ("heap_len", [MIB, 16 << 30], |topic, len| topic.publisher().heap_len(len).open().map(drop)),
-    ];
-    let topic = Topic::new();
-    for (name, [least, most], open) in settings {
-        for value in [least, most] {
-            open(&topic, value).unwrap_or_else(|error| panic!("{name} of {value}: {error}"));
-        }
-        for value in [least / 2, least - 1, most + 1, most * 2] {
-            let error = open(&topic, value).expect_err(name).to_string();
-            assert!(error.contains(name) && error.contains(&value.to_string()), "{error}");
-        }
+    let mut subscriber = topic.subscriber().open().unwrap();
+    for (len, refusal) in refusals {
+        assert_eq!(publisher.claim(len).err(), refusal);
+        assert_eq!(publisher.buffer(len).err(), refusal);
     }
-    assert!(topic.files().is_empty());
+    let error = publisher.send(&vec![0; MAX + 1]).unwrap_err().to_string();
+    assert!(["4194305", "4194304", "heap_len"].iter().all(|part| error.contains(part)), "{error}");
+    for sequence in 0..2 {
+        publisher.send(&payload::new(sequence, MAX)).unwrap();
+        assert_eq!(payload::check(&receive(&mut subscriber)), sequence);
+    }
+    assert_eq!(subscriber.missed(), 0);
 }
 
 /// Opens one publisher after another for a frozen subscriber. Each that is linked sends its number.

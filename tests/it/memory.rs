@@ -56,23 +56,6 @@ fn with_random_sizes_no_claim_fails_and_memory_levels_off() {
 }
 
 #[test]
-fn a_claim_larger_than_the_heap_is_an_error_and_the_stream_goes_on() {
-    const MAX: usize = 4 * MIB;
-    let topic = Topic::new();
-    let mut subscriber = RemoteSubscriber::open(&topic, |settings| settings);
-    let mut publisher = topic.publisher().heap_len(MAX).open().unwrap();
-    for len in [MAX + 1, isize::MAX as usize, usize::MAX - 7, usize::MAX] {
-        assert_eq!(publisher.claim(len).err(), Some(SendError::MessageTooLarge { len, max: MAX }));
-        assert_eq!(publisher.buffer(len).err(), Some(SendError::MessageTooLarge { len, max: MAX }));
-    }
-    let error = publisher.send(&vec![0; MAX + 1]).unwrap_err().to_string();
-    assert!(["4194305", "4194304", "heap_len"].iter().all(|part| error.contains(part)), "{error}");
-    subscriber.follow(1);
-    send(&mut publisher, 0..2, MAX);
-    assert_eq!(subscriber.totals(), (2, 0));
-}
-
-#[test]
 fn a_heap_that_the_publishers_own_buffers_fill_is_an_error_and_not_a_wait() {
     let topic = Topic::new();
     let mut subscriber = RemoteSubscriber::open(&topic, |settings| settings);
