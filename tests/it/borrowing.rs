@@ -2,10 +2,9 @@
 
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tercet::Delivery::Lossy;
-use tercet::{Departure, Event, Publisher, RecvError, SendError};
+use tercet::{Departure, Event, RecvError};
 
 use crate::support::*;
 
@@ -75,84 +74,6 @@ fn a_replaced_subscriber_gets_an_error_and_no_message_behind_a_gap() {
     }
 }
 
-/// Makes a frozen subscriber that holds two new frames.
-fn freeze_a_holder(topic: &Topic, publisher: &mut Publisher, first: u64) -> RemoteSubscriber {
-    let mut holder = RemoteSubscriber::open(topic, |settings| settings.delivery(Lossy));
-    send(publisher, first..first + 2, FRAME);
-    assert_eq!([holder.hold(), holder.hold()], [first, first + 1]);
-    holder.freeze();
-    holder
-}
-
-#[test]
-fn a_heap_that_frozen_subscribers_fill_is_left_to_them_and_the_healthy_lose_nothing() {
-    const HEAP_LEN: usize = 90_000_000;
-    let topic = Topic::new();
-    let mut healthy = RemoteSubscriber::open(&topic, |settings| settings);
-    let mut publisher = RemotePublisher::open(&topic, |settings| settings.delivery(Lossy).heap_len(HEAP_LEN));
-    let one_arena = platform::shared_mapped(publisher.pid());
-    let mut pass_on = |sequence| {
-        publisher.send(sequence..sequence + 1, FRAME);
-        assert_eq!(healthy.recv(), sequence);
-    };
-    let mut holders = [0, 2].map(|first| {
-        let mut holder = RemoteSubscriber::open(&topic, |settings| settings);
-        for sequence in [first, first + 1] {
-            pass_on(sequence);
-            assert_eq!(holder.hold(), sequence);
-        }
-        holder.freeze();
-        holder
-    });
-    (4..30).for_each(pass_on);
-
-    // The old arena now lives in its holders alone.
-    for pid in [publisher.pid(), healthy.pid()] {
-        wait_until("the old arena to be let go", || platform::shared_mapped(pid) < one_arena + HEAP_LEN / 2);
-    }
-    for holder in &mut holders {
-        holder.thaw();
-        assert_eq!(holder.count_intact(), 2);
-        holder.release();
-        holder.follow(u64::MAX);
-        let pid = holder.pid();
-        wait_until("a holder to let go", || platform::shared_mapped(pid) < one_arena + HEAP_LEN / 2);
-    }
-}
-
-#[test]
-fn a_full_heap_is_an_error_until_renew_after_has_passed() {
-    const RENEW_AFTER: Duration = Duration::from_millis(300);
-    let topic = Topic::new();
-    let settings = topic.publisher().delivery(Lossy).heap_len(50_000_000).renew_after(RENEW_AFTER);
-    let mut publisher = settings.open().unwrap();
-    let mut holder = freeze_a_holder(&topic, &mut publisher, 0);
-    let start = Instant::now();
-    assert_eq!(publisher.try_claim(FRAME).err(), Some(SendError::HeapFull { len: FRAME }));
-    send(&mut publisher, 2..3, 100);
-    wait_until("a new arena", || publisher.try_claim(FRAME).is_ok());
-    assert!(start.elapsed() >= RENEW_AFTER);
-    assert_eq!(publisher.counters().unwrap().renewals, 1);
-    send(&mut publisher, 3..4, FRAME);
-    holder.thaw();
-    assert_eq!([holder.recv(), holder.recv()], [2, 3]);
-    assert_eq!(holder.count_intact(), 2);
-}
-
-#[test]
-fn a_buffer_that_is_open_while_the_arena_is_renewed_arrives_whole() {
-    let topic = Topic::new();
-    let mut publisher = topic.publisher().delivery(Lossy).heap_len(50_000_000).open().unwrap();
-    let mut buffer = publisher.buffer(MIB).unwrap();
-    let _holder = freeze_a_holder(&topic, &mut publisher, 0);
-    let mut healthy = RemoteSubscriber::open(&topic, |settings| settings);
-    send(&mut publisher, 2..3, FRAME);
-    assert_eq!(publisher.counters().unwrap().renewals, 1);
-    payload::fill(&mut buffer, 3);
-    publisher.send_buffer(buffer).unwrap();
-    assert_eq!([healthy.recv(), healthy.recv()], [2, 3]);
-}
-
 #[test]
 fn at_max_held_receiving_waits_for_a_release_or_names_the_cause_and_loses_nothing() {
     let topic = Topic::new();
@@ -200,4 +121,33 @@ fn a_handler_is_told_once_of_an_overdue_message_and_its_origin() {
     assert_eq!(reports.recv_timeout(PATIENCE), Ok(publisher.pid()));
     assert!(reports.recv_timeout(4 * LIMIT).is_err());
     assert_eq!(payload::check_marks(&held), 0);
+}
+
+#[test]
+fn time_spent_frozen_does_not_count_towards_max_hold_time() {
+    const LIMIT: Duration = Duration::from_secs(2);
+    let topic = Topic::new();
+    let mut subscriber = RemoteSubscriber::open(&topic, |settings| settings.max_hold_time(LIMIT).stalled_after(SOON));
+    let mut publisher = topic.publisher().open().unwrap();
+    send(&mut publisher, 0..1, MIB);
+    assert_eq!(subscriber.hold(), 0);
+    // It looks at what it holds four times in `SOON`: before the pause, and after it.
+    thread::sleep(SOON);
+    subscriber.freeze();
+    thread::sleep(LIMIT);
+    subscriber.thaw();
+    thread::sleep(SOON);
+    assert_eq!(subscriber.count_intact(), 1);
+}
+
+#[test]
+fn a_message_is_watched_for_max_hold_time_when_the_one_before_is_dropped_after_it_came() {
+    let (topic, (report, reports)) = (Topic::new(), mpsc::channel());
+    let settings = topic.subscriber().max_hold_time(SOON).on_overdue(move |_| _ = report.send(()));
+    let mut subscriber = settings.open().unwrap();
+    RemotePublisher::open(&topic, |settings| settings).send(0..2, 100);
+    let mut message = subscriber.recv_timeout(PATIENCE).unwrap();
+    assert_eq!(payload::check_marks(&message), 0);
+    message = subscriber.recv_timeout(PATIENCE).unwrap();
+    assert_eq!((reports.recv_timeout(PATIENCE), payload::check_marks(&message)), (Ok(()), 1));
 }

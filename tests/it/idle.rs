@@ -1,7 +1,7 @@
 //! A waiting process sleeps, and no wake-up is lost.
 
 use std::time::{Duration, Instant};
-use std::{hint, process, thread};
+use std::{hint, thread};
 
 use crate::support::*;
 
@@ -65,24 +65,4 @@ fn a_waiting_subscriber_and_waiting_publishers_each_use_under_a_thousandth_of_a_
         restless.is_empty()
     });
     assert_eq!([waiting.status(), silent.status(), back_pressured.status(), lonely.status()], [None; 4]);
-}
-
-#[test]
-fn an_idle_publisher_touches_under_a_mebibyte_and_a_half() {
-    // What a process needs once is spread over many. Wine touches the whole stack of each thread,
-    // whenever that starts.
-    const COUNT: usize = 32;
-    for is_concurrent in [false, true] {
-        let topic = Topic::new();
-        let _subscriber = topic.subscriber().open().unwrap();
-        let mut child = topic.spawn(is_concurrent, |topic, is_concurrent| {
-            let touched = || platform::private_memory(process::id()) + platform::shared_memory(process::id());
-            let before = touched();
-            let _exclusive = [(); COUNT].map(|()| (!is_concurrent).then(|| topic.publisher().open().unwrap()));
-            let _concurrent = [(); COUNT].map(|()| is_concurrent.then(|| topic.publisher().open_concurrent().unwrap()));
-            say((touched() - before) / COUNT);
-        });
-        let touched: usize = child.parse();
-        assert!((1..3 * MIB / 2).contains(&touched), "{touched} bytes");
-    }
 }

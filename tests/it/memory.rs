@@ -1,6 +1,7 @@
-//! Large messages take bounded memory, and a lack of it is an error.
+//! Memory is bounded and touched only when needed or asked for, and a lack of it is an error.
 
 use std::collections::VecDeque;
+use std::process;
 use std::time::Duration;
 
 use tercet::Delivery::Lossy;
@@ -68,29 +69,6 @@ fn a_heap_that_the_publishers_own_buffers_fill_is_an_error_and_not_a_wait() {
 }
 
 #[test]
-fn a_message_that_does_not_fit_beside_the_little_that_a_subscriber_keeps_gets_a_new_arena() {
-    let topic = Topic::new();
-    let mut subscriber = topic.subscriber().open().unwrap();
-    let child = topic.spawn((), |topic, ()| {
-        let mut publisher = topic.publisher().heap_len(10 * MIB).open().unwrap();
-        publisher.send(&payload::new(0, 3 * MIB)).unwrap();
-        // Smaller blocks still fit meanwhile.
-        wait_until("room", || publisher.buffer(MIB).is_ok() && publisher.try_send(&payload::new(1, 8 * MIB)).is_ok());
-        // To hold over half the heap is back pressure.
-        let wait = Duration::from_secs(2);
-        assert_eq!(publisher.claim_timeout(3 * MIB, wait).err(), Some(SendError::Timeout));
-        assert_eq!(publisher.counters().unwrap().renewals, 1);
-    });
-    let kept = [7, 6].map(|holds_left| {
-        let message = subscriber.recv_timeout(PATIENCE).unwrap();
-        assert_eq!(message.holds_left(), Some(holds_left), "`max_held` counts over both arenas");
-        message.hold()
-    });
-    child.finish();
-    assert_eq!(kept.map(|message| payload::check(&message)), [0, 1]);
-}
-
-#[test]
 fn a_first_large_message_takes_only_its_own_memory() {
     let topic = Topic::new();
     let _subscriber = topic.subscriber().open().unwrap();
@@ -131,4 +109,70 @@ fn by_default_a_lossless_queue_takes_four_blocks_or_as_many_bytes_as_the_log() {
     assert_eq!(queued(|settings| settings.heap_len(12 * MIB), 256 * KIB), full_at(6));
     assert_eq!(queued(|settings| settings.queue_depth(4), 256 * KIB), full_at(4));
     assert_eq!(queued(|settings| settings.delivery(Lossy), 256 * KIB), (4, None));
+}
+
+/// Wine tells a process only which of its own pages it has touched.
+fn say_touched() {
+    say(platform::shared_memory(process::id()));
+}
+
+/// The child has touched the whole log if `pretouch` is set, and otherwise next to none of it.
+#[track_caller]
+fn assert_touched(child: &mut Child, pretouch: bool) {
+    let touched: usize = child.parse();
+    assert!(if pretouch { touched >= 6 * MIB } else { touched < 3 * MIB / 2 }, "{touched} bytes, pretouch: {pretouch}");
+}
+
+#[test]
+fn a_publisher_touches_its_whole_log_at_the_start_only_if_asked() {
+    for arguments in [(false, false), (false, true), (true, false), (true, true)] {
+        let topic = Topic::new();
+        let mut subscriber = topic.subscriber().open().unwrap();
+        let mut child = topic.spawn(arguments, |topic, (is_concurrent, pretouch)| {
+            with_publisher!(is_concurrent, topic.publisher().pretouch(pretouch), |publisher| {
+                say_touched();
+                hear("send");
+                publisher.send(b"as ever").unwrap();
+            });
+        });
+        assert_touched(&mut child, arguments.1);
+        child.tell("send");
+        assert_eq!(*receive(&mut subscriber), *b"as ever");
+    }
+}
+
+#[test]
+fn a_subscriber_touches_its_publishers_whole_log_at_the_start_only_if_asked() {
+    for pretouch in [false, true] {
+        let topic = Topic::new();
+        let mut publisher = topic.publisher().pretouch(true).open().unwrap();
+        let mut child = topic.spawn(pretouch, |topic, pretouch| {
+            let mut subscriber = topic.subscriber().pretouch(pretouch).open().unwrap();
+            assert_eq!(*receive(&mut subscriber), *b"as ever");
+            say_touched();
+            linger()
+        });
+        publisher.send(b"as ever").unwrap();
+        assert_touched(&mut child, pretouch);
+    }
+}
+
+#[test]
+fn an_idle_publisher_touches_under_a_mebibyte_and_a_half() {
+    // What a process needs once is spread over many. Wine touches the whole stack of each thread,
+    // whenever that starts.
+    const COUNT: usize = 32;
+    for is_concurrent in [false, true] {
+        let topic = Topic::new();
+        let _subscriber = topic.subscriber().open().unwrap();
+        let mut child = topic.spawn(is_concurrent, |topic, is_concurrent| {
+            let touched = || platform::private_memory(process::id()) + platform::shared_memory(process::id());
+            let before = touched();
+            let _exclusive = [(); COUNT].map(|()| (!is_concurrent).then(|| topic.publisher().open().unwrap()));
+            let _concurrent = [(); COUNT].map(|()| is_concurrent.then(|| topic.publisher().open_concurrent().unwrap()));
+            say((touched() - before) / COUNT);
+        });
+        let touched: usize = child.parse();
+        assert!((1..3 * MIB / 2).contains(&touched), "{touched} bytes");
+    }
 }

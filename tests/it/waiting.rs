@@ -1,4 +1,4 @@
-//! Idle strategies, and pages that are touched at the start.
+//! Idle strategies.
 
 // Windows has no epoll.
 #[cfg(target_os = "linux")]
@@ -11,8 +11,8 @@ use std::time::Instant;
 use tercet::{Idle, RecvError, SendError};
 
 use crate::support::{
-    BRIEFLY, Child, KIB, MIB, TERM, Topic, hear, linger, payload, platform, receive, say, send_until_back_pressured,
-    wait_until, wait_until_asleep, with_publisher,
+    BRIEFLY, Child, KIB, TERM, Topic, payload, platform, receive, say, send_until_back_pressured, wait_until,
+    wait_until_asleep,
 };
 
 const IDLES: [Idle; 5] = [Idle::Adaptive, Idle::Spin, Idle::Yield, Idle::Backoff, Idle::Sleep];
@@ -65,51 +65,5 @@ fn a_publisher_waits_as_its_strategy_says_until_its_timeout_or_room() {
         assert_waits_as(idle, &child);
         (0..COUNT).for_each(|number| assert_eq!(payload::check(&receive(&mut subscriber)), number));
         child.finish();
-    }
-}
-
-/// Wine tells a process only which of its own pages it has touched.
-fn say_touched() {
-    say(platform::shared_memory(std::process::id()));
-}
-
-/// The child has touched the whole log if `pretouch` is set, and otherwise next to none of it.
-#[track_caller]
-fn assert_touched(child: &mut Child, pretouch: bool) {
-    let touched: usize = child.parse();
-    assert!(if pretouch { touched >= 6 * MIB } else { touched < 3 * MIB / 2 }, "{touched} bytes, pretouch: {pretouch}");
-}
-
-#[test]
-fn a_publisher_touches_its_whole_log_at_the_start_only_if_asked() {
-    for arguments in [(false, false), (false, true), (true, false), (true, true)] {
-        let topic = Topic::new();
-        let mut subscriber = topic.subscriber().open().unwrap();
-        let mut child = topic.spawn(arguments, |topic, (is_concurrent, pretouch)| {
-            with_publisher!(is_concurrent, topic.publisher().pretouch(pretouch), |publisher| {
-                say_touched();
-                hear("send");
-                publisher.send(b"as ever").unwrap();
-            });
-        });
-        assert_touched(&mut child, arguments.1);
-        child.tell("send");
-        assert_eq!(*receive(&mut subscriber), *b"as ever");
-    }
-}
-
-#[test]
-fn a_subscriber_touches_its_publishers_whole_log_at_the_start_only_if_asked() {
-    for pretouch in [false, true] {
-        let topic = Topic::new();
-        let mut publisher = topic.publisher().pretouch(true).open().unwrap();
-        let mut child = topic.spawn(pretouch, |topic, pretouch| {
-            let mut subscriber = topic.subscriber().pretouch(pretouch).open().unwrap();
-            assert_eq!(*receive(&mut subscriber), *b"as ever");
-            say_touched();
-            linger()
-        });
-        publisher.send(b"as ever").unwrap();
-        assert_touched(&mut child, pretouch);
     }
 }

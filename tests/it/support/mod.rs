@@ -47,6 +47,8 @@ pub const MIB: usize = 1 << 20;
 pub const FRAME: usize = 20_000_000;
 /// A wait that is meant to run out.
 pub const BRIEFLY: Duration = Duration::from_millis(20);
+/// A time limit that is meant to be exceeded.
+pub const SOON: Duration = Duration::from_millis(100);
 
 /// The value of an environment variable, if it is set.
 pub fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
