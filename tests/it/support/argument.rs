@@ -25,7 +25,7 @@ macro_rules! as_text {
     )*};
 }
 
-as_text!(bool, u8, u32, i32, u64, usize, String);
+as_text!(bool, u32, u64, usize, String);
 
 /// Writes a type as another one.
 macro_rules! by_way_of {
@@ -72,4 +72,4 @@ macro_rules! tuples {
     };
 }
 
-tuples!(A B C D E F);
+tuples!(A B C D E);

@@ -13,7 +13,7 @@
 //! assert_eq!(payload::check(&subscriber.recv_timeout(PATIENCE).unwrap()), 7);
 //! ```
 
-#![allow(dead_code, unused_imports, reason = "which parts are used depends on the platform and the features")]
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "some parts serve only Linux's tests"))]
 
 mod argument;
 mod child;

@@ -67,7 +67,7 @@ pub fn stamp(bytes: &mut [u8], sequence: u64) {
 
 /// Like [`check`], for the words that [`stamp`] writes.
 #[track_caller]
-pub fn check_stamps(bytes: &[u8]) -> u64 {
+fn check_stamps(bytes: &[u8]) -> u64 {
     verify(bytes, sequence(bytes), STAMP_STRIDE);
     sequence(bytes)
 }
