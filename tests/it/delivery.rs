@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{iter, thread};
 
 use fastrand::Rng;
-use tercet::{Position, Publisher, RecvError, SendError};
+use tercet::{Position, RecvError, SendError};
 
 use crate::support::*;
 
@@ -99,7 +99,6 @@ fn a_newcomer_takes_turns_with_a_publisher_that_the_subscriber_never_catches_up_
 
 #[test]
 fn messages_arrive_that_end_at_or_just_before_the_end_of_a_term_or_are_empty() {
-    const TERM_LEN: u64 = 64 << 10;
     const HEADER_LEN: u64 = 8;
     /// Sends up to 0, 8, 16 and 24 bytes before a term's end, and then each small length.
     fn approach_ends(mut send: impl FnMut(&[u8]) -> Position) {
@@ -111,7 +110,7 @@ fn messages_arrive_that_end_at_or_just_before_the_end_of_a_term_or_are_empty() {
         };
         for (short, following) in [0, 8, 16, 24].into_iter().flat_map(|short| [0, 1, 8, 9, 100].map(|n| (short, n))) {
             let mut end = send(200);
-            let target = end.next_multiple_of(TERM_LEN) - short;
+            let target = end.next_multiple_of(TERM as u64) - short;
             while end < target {
                 end = send(if target - end > 8000 { 4000 } else { target - end - HEADER_LEN });
             }
@@ -122,14 +121,9 @@ fn messages_arrive_that_end_at_or_just_before_the_end_of_a_term_or_are_empty() {
         let topic = Topic::new();
         let mut subscriber = topic.subscriber().open().unwrap();
         let mut publisher = topic.spawn(is_concurrent, |topic, is_concurrent| {
-            let settings = topic.publisher().term_len(TERM_LEN as usize);
-            if is_concurrent {
-                let publisher = settings.open_concurrent().unwrap();
+            with_publisher!(is_concurrent, topic.publisher().term_len(TERM), |publisher| {
                 approach_ends(|message| publisher.send(message).unwrap());
-            } else {
-                let mut publisher = settings.open().unwrap();
-                approach_ends(|message| publisher.send(message).unwrap());
-            }
+            });
         });
         for (sequence, len) in (0..).zip(iter::from_fn(|| publisher.line_within(PATIENCE).ok())) {
             let message = subscriber.recv_timeout(PATIENCE).unwrap();
@@ -210,24 +204,13 @@ fn a_publisher_without_a_subscriber_says_so_when_it_may_not_wait() {
     assert_eq!(impatient.send(b"x"), Err(SendError::NotConnected));
 }
 
-/// Sends until a subscriber that does not read holds the publisher back, and gives the count.
-pub fn send_until_back_pressured(publisher: &mut Publisher, len: usize) -> u64 {
-    let refusal = (0..100_000).find_map(|sequence| match publisher.try_send(&payload::new(sequence, len)) {
-        Ok(_) => None,
-        Err(error) => Some((sequence, error)),
-    });
-    let (sent, error) = refusal.expect("nothing holds the publisher back");
-    assert_eq!(error, SendError::BackPressured);
-    sent
-}
-
 #[test]
 fn a_subscriber_that_does_not_read_holds_the_publisher_back_and_loses_nothing() {
     for len in [1000, MIB] {
         let topic = Topic::new();
         let mut subscriber = RemoteSubscriber::open(&topic, |settings| settings);
         let mut publisher = topic.publisher().open().unwrap();
-        let sent = send_until_back_pressured(&mut publisher, len);
+        let sent = send_until_back_pressured(len, |message| publisher.try_send(message));
         assert_eq!(publisher.flush_timeout(Duration::from_millis(10)), Err(SendError::Timeout));
         subscriber.follow(3 * sent - 1);
         send(&mut publisher, sent..3 * sent, len);

@@ -6,8 +6,10 @@ use std::thread;
 
 use tercet::{ConcurrentPublisher, Delivery, Departure, Event, Message, Subscriber};
 
-use crate::sending::{INLINE, MAX_POSITION, TERM, assert_drained, receive};
-use crate::support::{KIB, MIB, Topic, hear, payload, say, scaled, seed, wait_for_event, wait_until};
+use crate::support::{
+    INLINE, KIB, MAX_POSITION, MIB, TERM, Topic, assert_drained, hear, payload, receive, say, scaled, seed,
+    wait_for_event, wait_until_departed,
+};
 
 const THREADS: u64 = 3;
 
@@ -200,7 +202,7 @@ fn the_last_clone_closes_the_publisher() {
         hear("end");
     });
     assert_eq!(*receive(&mut subscriber), *b"from the clone");
-    wait_until("the publisher's end", || subscriber.try_recv().is_err() && subscriber.publishers().is_empty());
+    wait_until_departed(&mut subscriber);
     assert!(matches!(
         wait_for_event(&events, |event| matches!(event, Event::Left(..))),
         Event::Left(_, Departure::Closed)

@@ -5,8 +5,10 @@ use std::thread;
 
 use tercet::{Claim, ConcurrentPublisher, Delivery, Departure, Event, Subscriber};
 
-use crate::sending::{INLINE, MAX_POSITION, TERM, assert_drained, receive};
-use crate::support::{KIB, MIB, Topic, hear, linger, payload, say, wait_for_event, wait_until};
+use crate::support::{
+    INLINE, KIB, MAX_POSITION, MIB, TERM, Topic, assert_drained, hear, linger, payload, receive, say, wait_for_event,
+    wait_until_departed,
+};
 
 /// One that goes into the log, and one that gets a block.
 const CLAIM_LENS: [usize; 2] = [100, 4 * INLINE];
@@ -80,10 +82,7 @@ fn what_was_committed_behind_an_open_claim_arrives_after_a_kill() {
         assert_drained(&mut subscriber);
         child.kill();
         expect(&mut subscriber, 1..102);
-        wait_until("the publisher's end", || {
-            assert_drained(&mut subscriber);
-            subscriber.publishers().is_empty()
-        });
+        wait_until_departed(&mut subscriber);
         wait_for_event(&events, |event| matches!(event, Event::Left(_, Departure::Crashed)));
         assert_eq!((subscriber.received(), subscriber.missed()), (102, 0));
     }
@@ -151,14 +150,16 @@ fn a_claim_that_is_lapped_is_missed_from_its_commit_on_by_those_who_joined_befor
         linger()
     });
     child.expect("lapped");
-    let late = topic.subscriber().open().unwrap();
+    let mut late = topic.subscriber().open().unwrap();
     while payload::check(&receive(&mut early)) < 999 {}
     assert_eq!(early.received() + early.missed(), 999);
     child.tell("commit");
     child.expect("committed");
-    assert_eq!((early.received() + early.missed(), late.missed()), (1_000, 0));
+    assert_eq!(early.received() + early.missed(), 1_000);
     let missed = early.missed();
     assert_eq!(receive(&mut early).missed(), missed, "the next message does not tell of it");
+    expect(&mut late, 1_000..1_001);
+    assert_eq!(late.missed(), 0);
 }
 
 #[test]

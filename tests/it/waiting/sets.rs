@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use tercet::{Departure, Event, Key, Member, SendError, SendOptions, WaitSet};
 
-use super::{BRIEFLY, wait_until_asleep};
-use crate::sending::{TERM, receive};
-use crate::support::{Child, KIB, MIB, PATIENCE, RemoteSubscriber, Topic, hear, linger, listen, payload, say};
+use crate::support::{
+    BRIEFLY, Child, KIB, MIB, PATIENCE, RemoteSubscriber, TERM, Topic, hear, linger, listen, payload, receive, say,
+    send_until_back_pressured, wait_until, wait_until_asleep,
+};
 
 #[track_caller]
 fn ready(set: &mut WaitSet) -> Key {
@@ -34,6 +35,7 @@ fn a_quiet_topic_is_served_within_a_few_turns_of_a_flooded_one() {
         }
     });
     child.expect("open");
+    wait_until("the quiet topic's link", || set.subscriber(trickle).unwrap().publishers().len() == 1);
 
     // So slow that the flooded topic always has more.
     let serve = |set: &mut WaitSet| {
@@ -118,7 +120,7 @@ fn a_publisher_is_named_once_when_the_subscriber_that_blocked_it_reads_or_dies()
         assert_eq!(set.wait_timeout(BRIEFLY), None);
 
         // The set is not told: this is a clone outside it.
-        while publisher.try_send(&[0; KIB]).is_ok() {}
+        send_until_back_pressured(KIB, |message| publisher.try_send(message));
         assert_eq!(set.wait_timeout(BRIEFLY), None);
         if dies {
             _ = child.kill()
@@ -138,9 +140,9 @@ fn each_clone_of_a_publisher_is_named_in_its_own_set() {
     let publisher = topic.publisher().term_len(TERM).open_concurrent().unwrap();
     let mut sets = [(); 2].map(|()| WaitSet::new().unwrap());
     let keys = sets.each_mut().map(|set| set.insert(publisher.clone()).unwrap());
-    let sent = (0..).take_while(|&number| publisher.try_send(&payload::new(number, KIB)).is_ok()).count();
+    let sent = send_until_back_pressured(KIB, |message| publisher.try_send(message));
     sets.iter_mut().for_each(|set| assert_eq!(set.wait_timeout(BRIEFLY), None));
-    subscriber.follow(sent as u64 - 1);
+    subscriber.follow(sent - 1);
     assert_eq!(sets.each_mut().map(ready), keys);
 }
 
@@ -150,9 +152,9 @@ fn a_refusal_that_lasts_does_not_hide_the_room_for_an_earlier_one() {
     let mut subscriber = RemoteSubscriber::open(&topic, |settings| settings);
     let publisher = topic.publisher().term_len(TERM).heap_len(4 * MIB).open_concurrent().unwrap();
     let (key, _most_of_the_heap) = (set.insert(publisher.clone()).unwrap(), publisher.buffer(3 * MIB).unwrap());
-    let sent = (0..).take_while(|&number| publisher.try_send(&payload::new(number, KIB)).is_ok()).count();
+    let sent = send_until_back_pressured(KIB, |message| publisher.try_send(message));
     assert!(publisher.buffer(2 * MIB).is_err() && set.wait_timeout(BRIEFLY).is_none());
-    subscriber.follow(sent as u64 - 1);
+    subscriber.follow(sent - 1);
     assert_eq!(ready(&mut set), key);
 }
 
