@@ -221,10 +221,11 @@ impl Books {
         })
     }
 
-    /// Whether the lossless subscribers have taken every block that they were offered.
-    pub fn check_blocks_taken(&mut self) -> Result<(), Refusal> {
+    /// Whether each lossless subscriber has taken every block that it was offered, or has none but the last.
+    pub fn check_in_step(&mut self) -> Result<(), Refusal> {
         self.collect();
-        let is_behind = |link: &Link| link.is_lossless() && link.offers.queued() > 0;
+        let is_behind =
+            |link: &Link| link.is_lossless() && link.offers.queued() > 0 && link.offers.blocks().count() > 1;
         if self.links.iter().any(is_behind) { Err(Refusal::Unread) } else { Ok(()) }
     }
 

@@ -255,13 +255,13 @@ impl<'a> Sender<'a> {
         Ok(room)
     }
 
-    /// Gives lossless subscribers the time of one fill to take the last block of a flood. Two long
+    /// Gives lossless subscribers the time of one fill to come to the last block of a flood. Two long
     /// blocks in turn stay in the cache, and go a quarter faster than a full queue of them.
     fn keep_in_step(self, len: usize, fill_time: Duration) {
         const LONG_BLOCKS: RangeInclusive<usize> = 2 << 20..=64 << 20;
         if self.mode == Mode::Exclusive && LONG_BLOCKS.contains(&len) && Warmth::is_bound_by_caches(len, fill_time) {
             // The claim itself gives any error that lasts.
-            let _ = self.shared().wait_for(Wait::at_most(fill_time), Books::check_blocks_taken);
+            let _ = self.shared().wait_for(Wait::at_most(fill_time), Books::check_in_step);
         }
     }
 
