@@ -19,7 +19,7 @@ use super::frame::{CONTESTED, Format, Kind, LONG_FRAME_LEN, SPACED, align, open_
 use super::layout::TERM_COUNT;
 use super::position::{Position, TermLen};
 use super::term::{word_at, word_ptr};
-use crate::hint::unlikely;
+use crate::hint::{prefetch, unlikely};
 use crate::sync::{AtomicPtr, AtomicU64, Ordering, fence};
 
 const MESSAGES_SHIFT: u32 = 32;
@@ -28,6 +28,8 @@ const OFFSET_BITS: u32 = 40;
 const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 /// Claims from here on can be overtaken, and so are committed by a compare-and-swap.
 const CONTESTING: u64 = 1 << 63;
+/// A log that shares its writer with others, or with other work, has left the caches by its next lap.
+const PREFETCH_AHEAD: usize = 4096;
 
 #[inline(always)]
 fn offset_of(counter: u64, mode: Mode) -> usize {
@@ -298,6 +300,7 @@ impl Writer {
             Mode::Exclusive => {
                 next.store(0, Ordering::Relaxed);
                 header.store(committed, Ordering::Release);
+                prefetch(frame.address(PREFETCH_AHEAD));
                 self.advance_tail(counted, align(len), bytes);
             }
             Mode::Concurrent => {
