@@ -1,5 +1,6 @@
 //! Runs tercet beside its peers, in pinned processes, and compares them.
 
+mod comparison;
 mod contender;
 mod distance;
 mod job;
@@ -22,12 +23,13 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, ValueEnum};
 
+use crate::comparison::Comparison;
 use crate::contender::Contender;
 use crate::distance::Distance;
 use crate::job::{Job, Method};
 use crate::link::Backoff;
 use crate::row::Row;
-use crate::schedule::{Comparison, Series};
+use crate::schedule::Series;
 use crate::size::Size;
 
 /// Runs tercet beside its peers, and prints medians and ratios as Markdown.

@@ -4,10 +4,11 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::comparison::{Comparison, Entry};
 use crate::contender::Contender;
 use crate::job::Method;
 use crate::outcome::merit;
-use crate::schedule::{Comparison, Entry, Series};
+use crate::schedule::Series;
 
 /// One line of a table: a row's rate, or one of its latency percentiles.
 #[derive(Clone, Copy)]

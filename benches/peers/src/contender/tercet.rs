@@ -1,4 +1,4 @@
-//! Tercet, through its public API and with its default settings.
+//! Tercet, through its public API and with its default settings, but for `Idle::Spin` in the rows that spin.
 
 use anyhow::Result;
 use tercet::{ConcurrentPublisher, Idle, Publisher, Subscriber};
