@@ -138,6 +138,7 @@ impl<'a> Claim<'a> {
 
     #[inline(always)]
     pub(super) fn commit_unannounced(self, part: Part) -> Position {
+        debug_assert!(part == Part::Whole || self.block.is_none(), "a block is no fragment");
         let mut claim = ManuallyDrop::new(self);
         let (shared, frame, prefix_len, len) = (claim.shared, claim.frame, claim.prefix_len, claim.len);
         let format = Format { kind: Kind::Inline, part, is_tagged: prefix_len > HEADER_LEN };

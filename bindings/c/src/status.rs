@@ -182,21 +182,19 @@ impl From<io::Error> for Failure {
 /// Runs the body of an exported function. It costs nothing until something panics.
 #[inline(always)]
 pub fn guard(body: impl FnOnce() -> Result) -> tercet_status {
-    match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(())) => TERCET_OK,
-        Ok(Err(failure)) => failure.0,
-        Err(payload) => Failure::panicked(payload).0,
-    }
+    catch(|| body().map_or_else(|failure| failure.0, |()| TERCET_OK))
 }
 
 /// Like `guard`, for a hot path that may give up. The function then jumps to one of its own signature
 /// that does it all, and so the hot path saves no registers.
 #[inline(always)]
 pub fn guard_at_once(body: impl FnOnce() -> Option<()>) -> Option<tercet_status> {
-    match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(done) => done.map(|()| TERCET_OK),
-        Err(payload) => Some(Failure::panicked(payload).0),
-    }
+    catch(|| body().map(|()| TERCET_OK))
+}
+
+#[inline(always)]
+fn catch<T: From<tercet_status>>(body: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Failure::panicked(payload).0.into())
 }
 
 /// The cause and remedy of the last failure on this thread. Never NULL, and valid until the thread

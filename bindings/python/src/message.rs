@@ -52,19 +52,23 @@ impl Message {
     pub fn of_tiny<'py>(py: Python<'py>, message: &tercet::Message<'_>) -> Option<PyResult<Bound<'py, Self>>> {
         let mut tiny = Tiny([0; _]);
         tiny.0.get_mut(..message.len()).filter(|_| message.holds_left().is_none())?.copy_from_slice(message);
-        let (origin, tag, position) = (message.origin().clone(), message.tag(), message.position().get());
-        let bytes = Bytes::Tiny(tiny, message.len());
-        Some(Bound::new(py, Self { bytes, origin, tag, missed: message.missed(), position }))
+        Some(Bound::new(py, Self::envelope(message)(Bytes::Tiny(tiny, message.len()))))
     }
 
     /// The part of receiving that borrows the subscriber. `settle` does the rest.
     #[inline(always)]
     pub fn keep(py: Python<'_>, message: tercet::Message<'_>) -> Self {
+        let envelope = Self::envelope(&message);
+        let is_short = message.len() < LONG_COPY_LEN && message.holds_left().is_none();
+        envelope(if is_short { Bytes::Copied(PyBytes::new(py, &message).unbind()) } else { Bytes::hold(message) })
+    }
+
+    /// All of a message but its bytes.
+    #[inline(always)]
+    fn envelope(message: &tercet::Message<'_>) -> impl FnOnce(Bytes) -> Self + use<> {
         let (origin, tag) = (message.origin().clone(), message.tag());
         let (missed, position) = (message.missed(), message.position().get());
-        let is_short = message.len() < LONG_COPY_LEN && message.holds_left().is_none();
-        let bytes = if is_short { Bytes::Copied(PyBytes::new(py, &message).unbind()) } else { Bytes::hold(message) };
-        Self { bytes, origin, tag, missed, position }
+        move |bytes| Self { bytes, origin, tag, missed, position }
     }
 
     /// Copies the message out of shared memory if that is due, and makes its Python object.
