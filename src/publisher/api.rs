@@ -323,3 +323,25 @@ macro_rules! waitable {
 publisher_methods!(Publisher, mut);
 publisher_methods!(ConcurrentPublisher);
 waitable!(Publisher: Exclusive, ConcurrentPublisher: Concurrent, &ConcurrentPublisher: Concurrent);
+
+#[cfg(test)]
+mod tests {
+    use crate::Publisher;
+    use crate::testing::Stage;
+
+    #[test]
+    fn a_subscriber_is_in_step_while_it_has_at_most_the_last_block_or_has_taken_all() {
+        let stage = Stage::new();
+        let mut subscriber = stage.subscriber().open().unwrap();
+        let mut publisher = Publisher::builder(subscriber.topic()).dir(&stage.0).open().unwrap();
+        let is_in_step = |publisher: &Publisher| publisher.handle.shared.books.lock().check_in_step().is_ok();
+        for is_only_block in [true, false] {
+            publisher.try_claim(2 << 20).unwrap().commit();
+            assert_eq!(is_in_step(&publisher), is_only_block);
+        }
+        let _first = subscriber.recv().unwrap().hold();
+        assert!(!is_in_step(&publisher));
+        let _second = subscriber.recv().unwrap().hold();
+        assert!(is_in_step(&publisher));
+    }
+}

@@ -15,3 +15,5 @@ pub use control::exercise as control;
 pub use mailbox::exercise as mailbox;
 pub use model::exercise as api;
 pub use reader::exercise as reader;
+#[cfg(test)]
+pub(crate) use stage::Stage;

@@ -1,10 +1,12 @@
 //! Positions, the limit, and the move to a new arena at the maximum position.
 
-use tercet::{Delivery, Event, Position, SendError};
+use std::collections::VecDeque;
+
+use tercet::{Delivery, Event, Message, Position, SendError, SendOptions};
 
 use crate::support::{
-    INLINE, KIB, LENS, MAX_POSITION, PATIENCE, TERM, Topic, assert_drained, hear, linger, listen, payload, receive,
-    say, with_publisher,
+    INLINE, KIB, LENS, MAX_POSITION, PATIENCE, TERM, Topic, assert_drained, hear, linger, listen, pass_messages,
+    payload, receive, say, seed, with_publisher,
 };
 
 #[test]
@@ -149,5 +151,32 @@ fn a_subscriber_that_was_frozen_across_the_maximum_position_accounts_for_each_me
         reader.thaw();
         reader.tell("read on");
         reader.finish();
+    }
+}
+
+#[test]
+fn runs_of_equal_messages_are_polled_whole_wherever_they_start_in_a_line() {
+    let (topic, mut random) = (Topic::new(), fastrand::Rng::with_seed(seed()));
+    let mut subscriber = topic.subscriber().open().unwrap();
+    let mut publisher = topic.publisher().open().unwrap();
+    pass_messages(&mut publisher, &mut subscriber);
+    for _ in 0..300 {
+        let mut sent = VecDeque::new();
+        for _ in 0..3 {
+            // Either side of the length from which a payload starts a line.
+            let len = random.choice([16, 2000, 2032, 4000]).unwrap() + random.usize(..72);
+            let tag = (random.u8(..4) == 0).then_some(7);
+            let options = tag.map_or(SendOptions::new(), |tag| SendOptions::new().tag(tag));
+            for sequence in 0..random.u64(1..6) {
+                let position = publisher.send_with(&[&payload::new(sequence, len)], options).unwrap();
+                sent.push_back((sequence, len, tag, position));
+            }
+        }
+        let check = |message: Message<'_>| {
+            let got = (payload::check(&message), message.len(), message.tag(), message.position());
+            assert_eq!(Some(got), sent.pop_front());
+        };
+        subscriber.poll(usize::MAX, check).unwrap();
+        assert_eq!(sent, []);
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
-use tercet::{Departure, Event, Key, Member, SendError, SendOptions, WaitSet};
+use tercet::{Departure, Descriptor, Event, Idle, Key, Member, SendError, SendOptions, Subscriber, WaitSet, Waitable};
 
 use crate::support::{
     BRIEFLY, Child, KIB, MIB, PATIENCE, RemoteSubscriber, TERM, Topic, hear, linger, listen, payload, receive, say,
-    send_until_back_pressured, wait_until, wait_until_asleep,
+    send_until_back_pressured, wait_for, wait_until, wait_until_asleep,
 };
 
 #[track_caller]
@@ -252,4 +252,40 @@ fn an_agent_serves_fifty_applications_and_sleeps_while_a_frozen_one_has_no_room(
     frozen.tell("go");
     frozen.finish();
     assert_eq!(agent.status(), None);
+}
+
+#[test]
+fn a_busy_set_looks_at_a_member_many_times_before_it_puts_that_to_sleep() {
+    /// Ready for so many looks. It borrows a subscriber's descriptor.
+    struct Probe {
+        subscriber: Subscriber,
+        ready_looks: u64,
+        looks: u64,
+        armed_at: Option<u64>,
+    }
+    impl Waitable for Probe {
+        fn is_ready(&mut self) -> bool {
+            self.looks += 1;
+            self.looks <= self.ready_looks
+        }
+
+        fn arm(&mut self) -> bool {
+            self.armed_at.get_or_insert(self.looks);
+            self.subscriber.arm() || self.looks < self.ready_looks
+        }
+
+        fn descriptor(&self) -> io::Result<Descriptor<'_>> {
+            self.subscriber.descriptor()
+        }
+    }
+    let (topic, mut set) = (Topic::new(), WaitSet::<Probe>::with_idle(Idle::default()).unwrap());
+    let [_busy, quiet] = [u64::MAX, 1].map(|ready_looks| {
+        let subscriber = topic.subscriber().open().unwrap();
+        set.insert(Probe { subscriber, ready_looks, looks: 0, armed_at: None }).unwrap()
+    });
+    let armed_at = wait_for("its sleep", || {
+        (0..1000).for_each(|_| _ = set.wait());
+        set.get(quiet).unwrap().armed_at
+    });
+    assert!(armed_at > 2048, "after {armed_at} looks");
 }
