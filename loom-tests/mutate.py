@@ -27,6 +27,10 @@ class Mutation:
 
 
 def copy_workspace() -> None:
+    # All but the build goes, or a module that has moved would be found twice.
+    for old in SCRATCH.glob("*/"):
+        if old.name != "target":
+            shutil.rmtree(old)
     # With new times, or cargo would keep what the last run built.
     ignore = shutil.ignore_patterns("target", "corpus", ".*")
     shutil.copytree(HERE.parent, SCRATCH, ignore=ignore, copy_function=shutil.copy, dirs_exist_ok=True)

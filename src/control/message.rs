@@ -47,6 +47,8 @@ pub struct Attach {
     pub join: Join,
     /// Messages sent between the end of the last arena and this join.
     pub missed: u64,
+    /// The link goes on from one that was demoted.
+    pub is_demoted: bool,
     /// The machine's uptime in nanoseconds, which orders links across a subscriber's listeners.
     pub made_at: u64,
 }
@@ -116,7 +118,8 @@ impl PeerBytes {
 #[repr(C)]
 struct AttachBytes {
     publisher: PeerBytes,
-    is_concurrent: u64,
+    is_concurrent: u32,
+    is_demoted: u32,
     term_len: u64,
     arena_len: u64,
     join_term: u64,
@@ -131,6 +134,7 @@ impl AttachBytes {
         Self {
             publisher: PeerBytes::new(&attach.publisher),
             is_concurrent: (attach.mode == Mode::Concurrent).into(),
+            is_demoted: attach.is_demoted.into(),
             term_len: attach.term_len.bytes() as u64,
             arena_len: attach.arena_len as u64,
             join_term: attach.join.term.0,
@@ -147,11 +151,12 @@ impl AttachBytes {
         let (buffer_offset, offset) = (size(bytes.join_buffer_offset)?, size(bytes.join_offset)?);
         Some(Box::new(Attach {
             publisher: bytes.publisher.parse()?,
-            mode: *[Mode::Exclusive, Mode::Concurrent].get(size(bytes.is_concurrent)?)?,
+            mode: *[Mode::Exclusive, Mode::Concurrent].get(bytes.is_concurrent as usize)?,
             term_len: TermLen::new(size(bytes.term_len)?)?,
             arena_len: size(bytes.arena_len)?,
             join: Join { term: TermId(bytes.join_term), buffer_offset, offset },
             missed: bytes.missed,
+            is_demoted: *[false, true].get(bytes.is_demoted as usize)?,
             made_at: bytes.made_at,
         }))
     }

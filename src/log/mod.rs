@@ -14,6 +14,7 @@ mod writer;
 
 pub use frame::{Format, Frame, HEADER_LEN, Kind, Part, Slot, WORD};
 pub use layout::{Cursor, Metadata, TERM_COUNT};
+pub use plain::Plain;
 pub use position::{Position, TermId, TermLen};
 pub use reader::{Corrupt, Join, Reader, Step};
 pub use rotation::Terms;

@@ -103,7 +103,7 @@ impl Reader {
         (self.metadata().newest().0.saturating_sub(self.id.0) as usize).saturating_mul(self.term_len.bytes())
     }
 
-    /// False only if the next few frames are all that is committed, and carry fewer than `bytes`.
+    /// False only if the frames that can be read now are few, and carry fewer than `bytes`.
     pub fn may_have_ahead(&self, mut bytes: usize) -> bool {
         const FEW: usize = 32;
         let mut offset = self.offset;

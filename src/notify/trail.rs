@@ -34,7 +34,9 @@ impl Trail {
         if !self.is_on || is_ahead() {
             return;
         }
-        let end = Instant::now() + Self::LONGEST_WAIT;
+        // A lap that falls behind a flood's rate ends the trailing too, or a trickle would be kept waiting.
+        let now = Instant::now();
+        let end = self.lap_due_at().map_or(now, |due| due.min(now)) + Self::LONGEST_WAIT;
         while !is_ahead() {
             if Instant::now() >= end {
                 self.is_on = false;
@@ -44,9 +46,14 @@ impl Trail {
         }
     }
 
+    /// When a flood would have brought this lap's bytes so far.
+    fn lap_due_at(&self) -> Option<Instant> {
+        self.lap_began_at?.checked_add(Duration::from_nanos((self.lap_len / Self::FLOOD_BYTES_PER_NS) as u64))
+    }
+
     fn end_lap(&mut self, now: Instant) {
-        let flood_time = Duration::from_nanos((std::mem::take(&mut self.lap_len) / Self::FLOOD_BYTES_PER_NS) as u64);
-        let is_flood = self.lap_began_at.replace(now).is_some_and(|began| now - began < flood_time);
+        let is_flood = self.lap_due_at().is_some_and(|due| now < due);
+        (self.lap_began_at, self.lap_len) = (Some(now), 0);
         if self.is_on {
             self.skips = Skips::default();
         }
@@ -76,6 +83,18 @@ mod tests {
         assert_eq!([(); 3].map(|()| trails_a_lap(&mut trail, true)), [false, true, true]);
         std::thread::sleep(Duration::from_millis(1));
         trail.keep_behind(Trail::LAP_LEN, || unreachable!("that was at most 8 GB/s"));
+    }
+
+    #[test]
+    fn a_message_after_a_flood_is_not_kept_waiting() {
+        let (mut trail, looks) = (Trail::default(), Cell::new(0));
+        assert_eq!([(); 2].map(|()| trails_a_lap(&mut trail, true)), [false, true]);
+        std::thread::sleep(Duration::from_millis(1));
+        trail.keep_behind(200 << 10, || {
+            looks.set(looks.get() + 1);
+            false
+        });
+        assert!(looks.get() <= 2, "it spun for {looks:?} looks");
     }
 
     #[test]

@@ -68,8 +68,8 @@ impl PublisherBuilder {
     }
 
     /// How many large messages may wait for each subscriber, from 1 to 64. Beyond that, a lossless
-    /// link holds the publisher back and a lossy one loses its oldest. Default: 4, and on a lossless
-    /// link more, until they are as long as the log or an eighth of the heap.
+    /// link holds the publisher back and a lossy one loses its oldest. Default: 4. Unless it is
+    /// set, a lossless link takes more, until they are as long as the log or an eighth of the heap.
     pub fn queue_depth(mut self, messages: usize) -> Self {
         self.queue_depth = Some(messages);
         self

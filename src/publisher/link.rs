@@ -87,13 +87,10 @@ pub struct Offerer<'a> {
 }
 
 impl Link {
-    /// Hands the arena over without waiting for an answer. `before` is where the subscriber's last
-    /// link ended. Also gives the count of messages before the join.
-    pub fn attach(
-        from: &Offerer<'_>,
-        address: &Address,
-        before: Option<ArenaEnd>,
-    ) -> Result<(Self, u64), ConnectError> {
+    /// Hands the arena over without waiting for an answer. `last` is the subscriber's link to an earlier
+    /// arena. Also gives the count of messages before the join.
+    pub fn attach(from: &Offerer<'_>, address: &Address, last: Option<&Self>) -> Result<(Self, u64), ConnectError> {
+        let (before, catch_up_to) = (last.and_then(|last| last.arena_end), last.and_then(|last| last.catch_up_to));
         // All that can fail comes first, since a connection takes a place in the backlog for good.
         let (segment, mailbox) = SharedMailbox::create()?;
         let line = Arc::new(Line { mailbox, signal: Signal::new()? });
@@ -114,6 +111,7 @@ impl Link {
             arena_len: from.store.arena.view.len(),
             join,
             missed: before.map_or(0, |end| sent.messages.saturating_sub(end.messages)),
+            is_demoted: catch_up_to.is_some(),
             made_at: os::uptime().as_nanos() as u64,
         });
         let message = if before.is_some() { Message::Reattach(attach) } else { Message::AttachAck(attach) };
@@ -125,13 +123,13 @@ impl Link {
             channel: Channel::new(connection, from.patience),
             offers: Offers::default(),
             join,
-            joined_at: join.position(from.writer.term_len()),
+            joined_at: last.map_or(join.position(from.writer.term_len()), |last| last.joined_at),
             arena_serial: from.store.arena.serial,
             arena_end: None,
             is_renewal: before.is_some(),
             standing: Standing::Current,
             blocking_since: None,
-            catch_up_to: None,
+            catch_up_to,
         };
         Ok((link, sent.messages))
     }

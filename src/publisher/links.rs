@@ -72,16 +72,13 @@ impl Books {
             streaming: &shared.streaming,
             lines: &shared.lines,
         };
-        let (mut link, sent) = match Link::attach(&offerer, address, last.and_then(|last| self.links[last].arena_end)) {
+        let (link, sent) = match Link::attach(&offerer, address, last.map(|last| &self.links[last])) {
             // While its link lives so does the subscriber, and it will make its file again.
             Err(ConnectError::Gone) if last.is_some() => return Err(ConnectError::Busy),
             result => result?,
         };
         match last {
-            Some(last) => {
-                self.links[last].standing = Standing::Superseded;
-                (link.joined_at, link.catch_up_to) = (self.links[last].joined_at, self.links[last].catch_up_to);
-            }
+            Some(last) => self.links[last].standing = Standing::Superseded,
             None => shared.events.push(Event::Joined(link.peer.clone())),
         }
         self.dropped += self.alone_since.take().map_or(0, |since| sent.saturating_sub(since));
@@ -175,7 +172,8 @@ impl Books {
         for link in self.links.iter_mut().filter(|link| link.standing == Standing::Current) {
             if let Some(target) = link.catch_up_to {
                 let is_lapped = link.line.mailbox.cursor.pinned() < self.store.terms.oldest_id();
-                link.catch_up_to = (is_lapped || link.has_unread(&self.store, target)).then_some(tail);
+                let is_behind = is_lapped || link.is_unanswered_renewal() || link.has_unread(&self.store, target);
+                link.catch_up_to = is_behind.then_some(tail);
                 if link.catch_up_to.is_none() {
                     link.channel.send(&Message::Restored);
                     shared.events.push(Event::Restored(link.peer.clone()));

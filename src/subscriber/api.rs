@@ -114,7 +114,8 @@ impl Subscriber {
     }
 
     /// Hands `handler` the messages that are ready, up to `limit`, and gives their count. It never
-    /// waits. An error that comes after some messages is kept for the next call.
+    /// waits for one, though it may spin for some microseconds in a flood. An error that comes after
+    /// some messages is kept for the next call.
     #[inline(always)]
     pub fn poll(&mut self, limit: usize, mut handler: impl FnMut(Message<'_>)) -> Result<usize, RecvError> {
         let mut count = 0;

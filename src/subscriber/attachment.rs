@@ -23,7 +23,7 @@ pub struct Attachment {
     pub mailbox: SharedMailbox,
     /// Set, with release ordering, once the publisher writes no more.
     pub departure: OnceLock<Departure>,
-    /// Relaxed, like `borrowed`: it is only a report.
+    /// Relaxed, like `borrowed`: it is only a report, and advice.
     pub is_demoted: AtomicBool,
     /// The position of the small message that is borrowed, or zero. Kept for `max_hold_time` only.
     pub borrowed: AtomicU64,
@@ -53,9 +53,9 @@ impl Attachment {
         Ok(Self {
             arena: Arc::new(Arena::open(handles[0], attach.arena_len)?),
             mailbox: SharedMailbox::open(handles[1])?,
+            is_demoted: AtomicBool::new(attach.is_demoted),
             attach,
             departure: OnceLock::new(),
-            is_demoted: AtomicBool::new(false),
             borrowed: AtomicU64::new(0),
             held: predecessor.map(|earlier| earlier.held.clone()).unwrap_or_default(),
             held_len: AtomicUsize::new(0),

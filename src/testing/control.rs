@@ -48,6 +48,7 @@ fn any_message(choices: &mut Choices<'_>) -> Message {
         arena_len: arena_len as usize,
         join: Join { term: TermId(term), buffer_offset: buffer_offset as usize, offset: offset as usize },
         missed,
+        is_demoted: choices.one_in(2),
         made_at,
     });
     if choices.one_in(2) { Reattach(attach) } else { AttachAck(attach) }

@@ -56,6 +56,7 @@ impl<'a> Forger<'a> {
             arena_len: choices.mostly(ARENA_LEN as u64) as usize,
             join,
             missed: choices.mostly(0),
+            is_demoted: false,
             made_at: 0,
         };
         let mut forger = Self { metadata, body, attach, blocks: Vec::new() };

@@ -107,3 +107,22 @@ fn a_message_that_does_not_fit_beside_the_little_that_a_subscriber_keeps_gets_a_
     child.finish();
     assert_eq!(kept.map(|message| payload::check(&message)), [0, 1]);
 }
+
+#[test]
+fn a_demoted_link_that_has_not_caught_up_is_still_lossy_in_the_next_arena() {
+    let topic = Topic::new();
+    let subscriber = topic.subscriber().open().unwrap();
+    let start = MAX_POSITION - 5 * TERM as u64;
+    let settings = topic.publisher().term_len(TERM).initial_position(start.into()).stall_timeout(BRIEFLY);
+    let mut publisher = settings.open().unwrap();
+    wait_until("the link", || subscriber.publishers().len() == 1);
+    while publisher.counters().unwrap().renewals == 0 {
+        publisher.send(&[0; INLINE]).unwrap();
+    }
+    // The conductor takes this link in after the renewed one.
+    let _later = topic.publisher().open().unwrap();
+    wait_until("the later link", || subscriber.publishers().len() == 2);
+    // For several ticks, at each of which it could be restored.
+    std::thread::sleep(10 * BRIEFLY);
+    assert_eq!(subscriber.publishers()[0].delivery(), Lossy);
+}

@@ -226,8 +226,8 @@ typedef struct {
   size_t term_len;
   // The address space for large messages, from one term to 16 GiB. Default: 1 GiB.
   size_t heap_len;
-  // How many large messages may wait for each subscriber, from 1 to 64. Default: 4, and on a
-  // lossless link more, until they are as long as the log or an eighth of the heap.
+  // How many large messages may wait for each subscriber, from 1 to 64. Default: 4. Unless it is
+  // set, a lossless link takes more, until they are as long as the log or an eighth of the heap.
   size_t queue_depth;
   // Treats a lossless subscriber that blocks for this long as lossy, until it has caught up.
   // Default: never.
@@ -599,7 +599,7 @@ tercet_status tercet_held_release(tercet_held **held);
 // the fields of `message` are zero.
 tercet_status tercet_subscriber_recv(tercet_subscriber *subscriber, int64_t timeout_ns, tercet_message *message);
 
-// Hands `handler` the messages that are ready, up to `limit`, and never waits. The optional `count`
+// Hands `handler` the messages that are ready, up to `limit`, and waits for none. The optional `count`
 // receives how many. Each is released when the handler returns, unless it was held. The handler may
 // call only the `tercet_message_` functions on this subscriber.
 tercet_status tercet_subscriber_poll(tercet_subscriber *subscriber,

@@ -49,8 +49,8 @@ pub struct tercet_publisher_settings {
     pub term_len: usize,
     /// The address space for large messages, from one term to 16 GiB. Default: 1 GiB.
     pub heap_len: usize,
-    /// How many large messages may wait for each subscriber, from 1 to 64. Default: 4, and on a
-    /// lossless link more, until they are as long as the log or an eighth of the heap.
+    /// How many large messages may wait for each subscriber, from 1 to 64. Default: 4. Unless it is
+    /// set, a lossless link takes more, until they are as long as the log or an eighth of the heap.
     pub queue_depth: usize,
     /// Treats a lossless subscriber that blocks for this long as lossy, until it has caught up.
     /// Default: never.

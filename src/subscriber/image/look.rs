@@ -1,9 +1,10 @@
 //! All that takes thought: padding, laps, skipping, fragments and blocks.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::Image;
-use crate::log::{Corrupt, Frame, Kind, Part, Reader, Step};
+use crate::log::{Corrupt, Frame, Kind, Part, Plain, Reader, Step, TERM_COUNT};
 use crate::notify::{Trail, Want};
 use crate::subscriber::assembly::Verdict;
 use crate::subscriber::attachment::{Borrow, Loan};
@@ -55,9 +56,7 @@ impl Image {
                 Step::Entered => {
                     // The pin has moved, even if the position has not.
                     self.attachment.wake_publisher(Want::Room);
-                    self.trail(self.attachment.attach.term_len.bytes(), |reader| {
-                        reader.finished_terms_len() >= Trail::LEAD
-                    });
+                    self.trail_in_log();
                     continue;
                 }
                 Step::Lapped(count) => {
@@ -100,9 +99,16 @@ impl Image {
         }
     }
 
+    fn trail_in_log(&mut self) {
+        let term_len = self.attachment.attach.term_len.bytes();
+        if (TERM_COUNT - 1) * term_len >= Trail::LEAD {
+            self.trail(term_len, |reader| reader.finished_terms_len() >= Trail::LEAD);
+        }
+    }
+
     /// Only on a lossless link, where that cannot cost a message.
     fn trail(&mut self, len: usize, is_writer_ahead: impl Fn(&Reader) -> bool) {
-        if self.source.peer.delivery == Delivery::Lossless {
+        if self.source.peer.delivery == Delivery::Lossless && !self.attachment.is_demoted.load(Ordering::Relaxed) {
             self.trail.keep_behind(len, || is_writer_ahead(&self.reader));
         }
     }
@@ -155,7 +161,11 @@ impl Image {
     }
 
     fn parcel_in_log(&self, frame: Frame, backing: Option<Box<Backing>>) -> Parcel {
-        self.parcel(frame.payload_offset(), frame.payload_len(), self.reader.term().tag(frame), backing)
+        let (payload_offset, payload_len) = (frame.payload_offset(), frame.payload_len());
+        self.parcel(
+            Plain { payload_offset, payload_len, tag: self.reader.term().tag(frame), end: frame.end() },
+            backing,
+        )
     }
 
     fn take_inline(&mut self, frame: Frame, settings: &SubscriberBuilder) -> Parcel {

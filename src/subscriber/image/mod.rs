@@ -12,7 +12,7 @@ use super::assembly::Assembly;
 use super::attachment::Attachment;
 use super::message::{Backing, Parcel, Source};
 use crate::control::Message;
-use crate::log::{Corrupt, Memory, Position, Reader};
+use crate::log::{Corrupt, Memory, Plain, Position, Reader};
 use crate::notify::{Pace, Trail, Want};
 
 pub struct Image {
@@ -110,13 +110,12 @@ impl Image {
         self.owed_until.is_some_and(|end| self.reader.progress() < end)
     }
 
-    /// The bytes of a frame that the reader gave.
     #[inline(always)]
-    fn parcel(&self, offset: usize, len: usize, tag: Option<u64>, backing: Option<Box<Backing>>) -> Parcel {
-        let data = self.reader.term().address(offset);
+    fn parcel(&self, message: Plain, backing: Option<Box<Backing>>) -> Parcel {
+        let data = self.reader.term().address(message.payload_offset);
         // SAFETY: the reader checked that the frame lies in its pinned term, and it leaves that
         // term only in `look`. A `Message` borrows the subscriber, and so ends before that.
-        unsafe { Parcel::new(data, len, self.reader.position(), tag, backing) }
+        unsafe { Parcel::new(data, message.payload_len, self.reader.position(), message.tag, backing) }
     }
 
     /// To be called when the reader has caught up. Gives the time for which it should look no more.

@@ -61,14 +61,13 @@ impl Image {
     /// The hot path. The parcel must not be read after the next call on this image.
     #[inline(always)]
     pub fn next_plain(&mut self) -> Option<Parcel> {
-        self.reader.next_plain().map(|it| self.parcel(it.payload_offset, it.payload_len, it.tag, None))
+        self.reader.next_plain().map(|message| self.parcel(message, None))
     }
 
     /// Like `next_plain` and `confirm`, in the case that needs least.
     #[inline(always)]
     pub fn next_of_two_bare(&mut self) -> Option<Parcel> {
-        let parcel =
-            self.reader.next_of_two_bare().map(|it| self.parcel(it.payload_offset, it.payload_len, it.tag, None))?;
+        let parcel = self.reader.next_of_two_bare().map(|message| self.parcel(message, None))?;
         self.attachment.mailbox.cursor.set_position(parcel.position);
         Some(parcel)
     }

@@ -75,7 +75,7 @@ public:
     Result<Message> recv_timeout(Duration timeout) { return receive(timeout.ns()); }
 
     /// Calls `handler(Message&)` for the messages that are ready, up to `limit`, and gives their count. It
-    /// never waits. To keep a message, hold it. If the handler throws, only that message has been taken.
+    /// waits for none. To keep a message, hold it. If the handler throws, only that message has been taken.
     template <class Handler>
     std::size_t poll(std::size_t limit, Handler&& handler) {
         std::size_t count = 0;

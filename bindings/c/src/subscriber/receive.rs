@@ -81,7 +81,7 @@ fn counted(count: Option<&mut MaybeUninit<usize>>, poll: impl FnOnce() -> Result
     status
 }
 
-/// Hands `handler` the messages that are ready, up to `limit`, and never waits. The optional `count`
+/// Hands `handler` the messages that are ready, up to `limit`, and waits for none. The optional `count`
 /// receives how many. Each is released when the handler returns, unless it was held. The handler may
 /// call only the `tercet_message_` functions on this subscriber.
 #[unsafe(no_mangle)]
