@@ -75,7 +75,7 @@ impl PublisherBuilder {
         self
     }
 
-    /// Treats a lossless subscriber that blocks for this long as lossy, until it has caught up.
+    /// Treats a lossless subscriber that blocks this long without reading as lossy, until it has caught up.
     /// Both sides get [`Demoted`](crate::Event::Demoted). Default: never.
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
         self.stall_timeout = Some(timeout);

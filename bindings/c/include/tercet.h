@@ -229,7 +229,7 @@ typedef struct {
   // How many large messages may wait for each subscriber, from 1 to 64. Default: 4. Unless it is
   // set, a lossless link takes more, until they are as long as the log or an eighth of the heap.
   size_t queue_depth;
-  // Treats a lossless subscriber that blocks for this long as lossy, until it has caught up.
+  // Treats a lossless subscriber that blocks this long without reading as lossy, until it has caught up.
   // Default: never.
   int64_t stall_timeout_ns;
   // How long lossy subscribers may keep the heap full before it is left to them. Default: not at all.

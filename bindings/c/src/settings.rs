@@ -52,7 +52,7 @@ pub struct tercet_publisher_settings {
     /// How many large messages may wait for each subscriber, from 1 to 64. Default: 4. Unless it is
     /// set, a lossless link takes more, until they are as long as the log or an eighth of the heap.
     pub queue_depth: usize,
-    /// Treats a lossless subscriber that blocks for this long as lossy, until it has caught up.
+    /// Treats a lossless subscriber that blocks this long without reading as lossy, until it has caught up.
     /// Default: never.
     pub stall_timeout_ns: i64,
     /// How long lossy subscribers may keep the heap full before it is left to them. Default: not at all.
