@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use thiserror::Error;
 
 use crate::Buffer;
+use crate::text::quoted;
 
 /// Why a publisher or a subscriber could not be opened.
 ///
@@ -25,11 +26,12 @@ pub enum OpenError {
     #[error("{setting} is {value}; it must be {allowed}")]
     InvalidSetting { setting: &'static str, value: String, allowed: &'static str },
     /// The directory where peers meet cannot be made or written.
-    #[error("cannot use the directory {path:?}: {cause}; set TERCET_DIR to one that you can write to")]
+    #[error("cannot use the directory {}: {cause}; set TERCET_DIR to one that you can write to", quoted(.path))]
     Directory { path: PathBuf, cause: io::Error },
     /// The directory where peers meet is another user's, and not shared.
     #[error(
-        "the directory {path:?} belongs to {owner}; set TERCET_DIR to one of your own, or to one that a group of yours can write to"
+        "the directory {} belongs to {owner}; set TERCET_DIR to one of your own, or to one that a group of yours can write to",
+        quoted(.path)
     )]
     ForeignDirectory { path: PathBuf, owner: String },
     /// The topic has as many publishers, or subscribers, as it can.

@@ -35,6 +35,7 @@ mod sync;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod testing;
+mod text;
 mod typed;
 mod wait_set;
 

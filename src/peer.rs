@@ -6,6 +6,8 @@ use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
+use crate::text::quoted;
+
 /// What happens when a subscriber cannot keep up. A link is lossy if either side chose that.
 ///
 /// ```
@@ -119,7 +121,7 @@ impl Peer {
 impl fmt::Display for Peer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
-            Some(name) => write!(f, "{name:?} (pid {})", self.pid),
+            Some(name) => write!(f, "{} (pid {})", quoted(&**name), self.pid),
             None => write!(f, "{} (pid {})", self.id, self.pid),
         }
     }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::error::{ContextKind, ContextValue};
 use tercet::MAX_PEERS;
+use tercet::monitor::printable;
 
 use crate::stdio::notice;
-use crate::text;
 
 pub fn parse_count<T: FromStr>(text: &str) -> Result<T, &'static str> {
     text.trim().parse().map_err(|_| "give a whole number below 2^64 in plain digits, such as 1000")
@@ -54,7 +54,7 @@ pub fn warn_of_white_space(topic: &str) {
 /// Spells out control characters in the arguments that an error quotes.
 pub fn with_plain_quotes(mut error: clap::Error) -> clap::Error {
     let quotes = error.context().filter_map(|(kind, value)| match value {
-        ContextValue::String(quote) => Some((kind, text::plain(quote))).filter(|(_, plain)| plain != quote),
+        ContextValue::String(quote) => Some((kind, printable(quote))).filter(|(_, spelled)| spelled != quote),
         _ => None,
     });
     for (kind, plain) in quotes.collect::<Vec<_>>() {

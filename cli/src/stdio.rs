@@ -6,8 +6,9 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use tercet::monitor::printable;
 
-use crate::{interrupt, os, text};
+use crate::{interrupt, os};
 
 const CANNOT_READ: &str = "cannot read standard input";
 pub const CANNOT_WRITE: &str = "cannot write to standard output";
@@ -89,7 +90,7 @@ pub fn print(line: impl Display) -> anyhow::Result<()> {
 
 /// Writes a line to standard error, in one piece and as plain text.
 pub fn notice(message: impl Display) {
-    _ = io::stderr().write_all(format!("tercet: {}\n", text::plain(&message.to_string())).as_bytes());
+    _ = io::stderr().write_all(format!("tercet: {}\n", printable(&message.to_string())).as_bytes());
 }
 
 /// Tells a terminal, once, what has kept us waiting for a second.

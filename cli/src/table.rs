@@ -2,9 +2,10 @@
 
 use std::{fmt, iter};
 
+use tercet::monitor::printable;
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::{self, BOLD, paint};
+use crate::text::{BOLD, paint};
 
 #[derive(Clone, Copy)]
 pub enum Column {
@@ -27,7 +28,7 @@ pub struct Table<const N: usize> {
 impl<const N: usize> Table<N> {
     /// Cells may hold anything: they are shown as plain text.
     pub fn new(columns: [Column; N], rows: impl IntoIterator<Item = [String; N]>) -> Self {
-        Self { columns, rows: rows.into_iter().map(|row| row.map(|cell| text::plain(&cell))).collect() }
+        Self { columns, rows: rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect() }
     }
 
     /// The titles, and then each row.

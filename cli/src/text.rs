@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
+use tercet::monitor::printable;
 use unicode_width::UnicodeWidthStr;
 
 pub const BOLD: Style = Style::new().bold();
@@ -17,22 +18,11 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// Spells out the characters that a terminal would obey or hide.
-pub fn plain(text: &str) -> String {
-    // The standard library knows which those are, but it escapes quotes and backslashes too.
-    const KEPT: [char; 3] = ['"', '\'', '\\'];
-    let escape = |piece: &str| {
-        let body = piece.trim_end_matches(KEPT);
-        format!("{}{}", body.escape_debug(), &piece[body.len()..])
-    };
-    text.split_inclusive(KEPT).map(escape).collect()
-}
-
-/// A topic or a name that stands without quotes: plain, and with the spaces around it spelled out too.
+/// A topic or a name that stands without quotes: printable, and with the spaces around it spelled out too.
 pub fn unquoted(text: &str) -> String {
     let rest = text.trim_start_matches(' ');
     let (before, (body, after)) = (&text[..text.len() - rest.len()], rest.split_at(rest.trim_end_matches(' ').len()));
-    format!("{}{}{}", before.escape_unicode(), plain(body), after.escape_unicode())
+    format!("{}{}{}", before.escape_unicode(), printable(body), after.escape_unicode())
 }
 
 /// At most `max_width` columns of `text`, with an ellipsis if that is not all.
@@ -83,12 +73,6 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_what_a_terminal_would_obey_is_spelled_out() {
-        assert_eq!(plain("a\x1b[2J\n\u{9b}\u{202e}"), r"a\u{1b}[2J\n\u{9b}\u{202e}");
-        assert_eq!(plain(r#"C:\l'été "映像""#), r#"C:\l'été "映像""#);
-    }
 
     #[test]
     fn text_is_shortened_by_its_width() {

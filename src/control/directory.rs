@@ -14,6 +14,7 @@ use super::channel::send;
 use super::message::Message;
 use crate::OpenError;
 use crate::os::{self, ConnectError, Connection, Listener};
+use crate::text::quoted;
 
 /// The most publishers, and the most subscribers, on one topic.
 pub const MAX_PEERS: usize = 1024;
@@ -52,7 +53,7 @@ impl TopicDir {
         }
         // Only a shell expands these. Each peer would make the directory under its own working one.
         if root.starts_with("~") || root.to_string_lossy().starts_with(['"', '\'']) {
-            let (value, allowed) = (format!("{root:?}"), "a path with no `~` and no quotes before it");
+            let (value, allowed) = (quoted(root), "a path with no `~` and no quotes before it");
             return Err(OpenError::InvalidSetting { setting: "the directory, or TERCET_DIR,", value, allowed });
         }
         // The program may change its working directory later.

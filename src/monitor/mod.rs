@@ -31,6 +31,8 @@ use thiserror::Error;
 use crate::control::{Address, Door, Listing, Message, TopicDir, send};
 use crate::notify::{Deadline, Wait};
 use crate::os::{ConnectError, Reactor, Received};
+pub use crate::text::printable;
+use crate::text::quoted;
 use crate::{OpenError, Peer, PublisherCounters};
 
 /// Why a topic could not be looked at.
@@ -39,7 +41,7 @@ use crate::{OpenError, Peer, PublisherCounters};
 #[allow(missing_docs, reason = "the messages describe the fields")]
 pub enum MonitorError {
     /// Nobody has the topic open.
-    #[error("nobody has the topic {topic:?} open in {dir:?}; check its spelling, and TERCET_DIR")]
+    #[error("nobody has the topic {} open in {}; check its spelling, and TERCET_DIR", quoted(.topic), quoted(.dir))]
     UnknownTopic { topic: String, dir: PathBuf },
     /// The topic is not valid, or the directory cannot be used.
     #[error(transparent)]

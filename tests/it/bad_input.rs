@@ -1,13 +1,15 @@
 //! Bad input gets an error that names the cause and the remedy.
 
+use std::error::Error;
 use std::fs;
 
+use tercet::monitor::Monitor;
 use tercet::{Delivery, OpenError};
 
 use crate::support::*;
 
 #[track_caller]
-fn assert_refused<T>(result: Result<T, OpenError>, words: &[&str]) {
+fn assert_refused<T>(result: Result<T, impl Error>, words: &[&str]) {
     let error = result.err().expect("it opened").to_string();
     assert!(words.iter().all(|word| error.contains(word)), "{error:?} lacks one of {words:?}");
 }
@@ -87,6 +89,21 @@ fn a_directory_that_no_shell_has_expanded_is_refused() {
         assert_refused(topic.publisher().dir(dir).open(), &["TERCET_DIR", "`~`", "quotes"]);
         assert_refused(topic.subscriber().dir(dir).open(), &["TERCET_DIR", "`~`", "quotes"]);
     }
+}
+
+#[test]
+fn topics_names_and_paths_stay_readable_in_messages_and_cannot_steer_a_terminal() {
+    const READABLE: &str = "l'été हिन्दी น้ำ";
+    let (typed, shown) = (format!("{READABLE}\x1b"), format!(r"{READABLE}\u{{1b}}"));
+    let topic = Topic::new();
+    let monitor = Monitor::new(topic.dir());
+    let _subscriber = topic.subscriber().name(&typed).open().unwrap();
+    let peer = monitor.topics().unwrap()[0].subscribers[0].to_string();
+    assert_eq!(peer, format!("\"{shown}\" (pid {})", std::process::id()));
+    assert_refused(monitor.status(&typed), &[&shown, topic.dir().to_str().unwrap()]);
+    assert_refused(topic.publisher().dir(format!("~/{typed}")).open(), &[&shown]);
+    fs::write(topic.dir().join(READABLE), "").unwrap();
+    assert_refused(topic.below(READABLE).publisher().open(), &[READABLE]);
 }
 
 #[test]

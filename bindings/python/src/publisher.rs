@@ -6,6 +6,7 @@ use std::sync::{PoisonError, RwLock};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
+use tercet::monitor::printable;
 use tercet::{Buffer, ConcurrentPublisher, Delivery, SendError, SendOptions, Waitable};
 
 use crate::claim::Claim;
@@ -341,6 +342,6 @@ impl Publisher {
     }
 
     fn __repr__(&self) -> String {
-        format!("<tercet.Publisher on {:?}>", self.topic)
+        format!("<tercet.Publisher on \"{}\">", printable(&self.topic))
     }
 }

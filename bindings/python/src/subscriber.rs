@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use tercet::monitor::printable;
 use tercet::{Fragments, Peer, RecvError, Waitable};
 
 use crate::convert::{self, Seconds, set_given};
@@ -252,6 +253,6 @@ impl Subscriber {
     }
 
     fn __repr__(&self) -> String {
-        format!("<tercet.Subscriber on {:?}>", self.topic)
+        format!("<tercet.Subscriber on \"{}\">", printable(&self.topic))
     }
 }

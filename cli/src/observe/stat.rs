@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use tercet::monitor::{PublisherStatus, TopicStatus};
+use tercet::monitor::{PublisherStatus, TopicStatus, printable};
 use tercet::{LinkCounters, Peer};
 
 use super::{NONE, blocking_for, describe_other_version, describe_silence, json, label, monitor, or_none};
@@ -28,7 +28,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     print(if status.publishers.is_empty() { "No publisher.".into() } else { publishers(&status).to_string() })?;
     print("")?;
     print(if status.subscribers.is_empty() { "No subscriber.".into() } else { subscribers(&status).to_string() })?;
-    troubles(&status).iter().try_for_each(|trouble| print(format_args!("\n{}", paint(WARN, text::plain(trouble)))))
+    troubles(&status).iter().try_for_each(|trouble| print(format_args!("\n{}", paint(WARN, printable(trouble)))))
 }
 
 fn publishers(status: &TopicStatus) -> impl Display {

@@ -12,7 +12,7 @@ use ratatui::style::Stylize;
 use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
 use ratatui::{DefaultTerminal, Frame};
-use tercet::monitor::MonitorError;
+use tercet::monitor::{MonitorError, printable};
 
 use super::board::{Board, COLUMNS, Row};
 use super::monitor;
@@ -105,7 +105,7 @@ impl Screen {
         self.page_len = body.height.into();
         self.first_visible = self.first_visible.min(rows.len().saturating_sub(self.page_len));
 
-        let dir = text::plain(&tercet::default_dir().to_string_lossy());
+        let dir = printable(&tercet::default_dir().to_string_lossy());
         frame.render_widget(Line::from(vec!["tercet top  ".bold(), dir.dim()]), title);
 
         let table = table(rows, body.width.into());
@@ -138,7 +138,7 @@ fn table(rows: &[Row], screen_width: usize) -> Table<{ COLUMNS.len() }> {
     let peers = rows.iter().filter_map(|row| {
         let Row::Peer { cells, .. } = row else { return None };
         let mut cells = cells.clone();
-        cells[0] = text::shorten(&text::plain(&cells[0]), max_name_len);
+        cells[0] = text::shorten(&printable(&cells[0]), max_name_len);
         Some(cells)
     });
     Table::new(COLUMNS, peers)
