@@ -22,5 +22,5 @@ jobs:
       - run: rustup toolchain install 1.95.0 --profile minimal --component clippy --no-self-update
       - run: rustup override set 1.95.0
       - run: cargo clippy --locked --all-targets --all-features -- -D warnings
-      - run: cargo test --locked --features tercet/tokio
+      - run: cargo test --locked
       - run: cargo run --locked --release --bin tercet -- demo

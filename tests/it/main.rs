@@ -8,7 +8,6 @@
 
 mod support;
 
-#[cfg(feature = "tokio")]
 mod asynchronous;
 mod bad_input;
 mod borrowing;
