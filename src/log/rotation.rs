@@ -16,8 +16,10 @@ use crate::sync::{Ordering, fence};
 struct Used {
     id: TermId,
     term: Term,
-    /// Known without a walk once an exclusive writer has left the term.
+    /// Fixed once an exclusive writer has left the term, the term retires, or its arena ends.
     totals: Option<Totals>,
+    /// Whether a claim was open then.
+    may_be_miscounted: bool,
     may_have_open_claim: bool,
 }
 
@@ -25,6 +27,17 @@ impl Used {
     fn has_open_claim(&mut self) -> bool {
         self.may_have_open_claim = self.may_have_open_claim && self.term.walk(usize::MAX).1;
         self.may_have_open_claim
+    }
+
+    fn fix_totals(&mut self, walk: impl FnOnce(&Term) -> (Totals, bool)) -> Totals {
+        let (totals, has_open) = self.totals.map_or_else(|| walk(&self.term), |totals| (totals, false));
+        (self.totals, self.may_be_miscounted, self.may_have_open_claim) = (Some(totals), has_open, has_open);
+        totals
+    }
+
+    fn correction(&self) -> Totals {
+        let fixed = self.totals.filter(|_| self.may_be_miscounted);
+        fixed.map_or_else(Totals::default, |fixed| self.term.walk(usize::MAX).0 - fixed)
     }
 }
 
@@ -40,6 +53,8 @@ pub struct Terms {
     fresh: Vec<Term>,
     /// All that was sent before the oldest live term.
     before: Totals,
+    /// That of the terms whose buffers were reused.
+    correction: Totals,
     is_writer_admitted: bool,
 }
 
@@ -58,6 +73,7 @@ impl Terms {
             retired: Vec::with_capacity(TERM_COUNT + 1),
             fresh,
             before,
+            correction: Totals::default(),
             is_writer_admitted: false,
         };
         terms.metadata().retire_before(first, before.messages);
@@ -114,6 +130,12 @@ impl Terms {
     /// All that was sent so far.
     pub fn totals(&self, writer: &Writer) -> Totals {
         self.snapshot(writer).1
+    }
+
+    /// What `totals` lacks for claims that have ended since they were counted, each as a message of no bytes.
+    /// Readers number messages by `totals`, so those must stay as they are.
+    pub fn correction(&self) -> Totals {
+        self.live.iter().chain(&self.retired).fold(self.correction, |sum, used| sum + used.correction())
     }
 
     fn snapshot(&self, writer: &Writer) -> (usize, Totals) {
@@ -192,18 +214,19 @@ impl Terms {
         let is_pinned = |id| readers.clone().any(|(_, cursor)| cursor.pinned() == id);
         self.fresh.pop().map(|term| Vacant { term, is_zero: true }).or_else(|| {
             let index = self.retired.iter_mut().position(|used| !is_pinned(used.id) && !used.has_open_claim())?;
-            Some(Vacant { term: self.retired.remove(index).term, is_zero: false })
+            let used = self.retired.remove(index);
+            self.correction = self.correction + used.correction();
+            Some(Vacant { term: used.term, is_zero: false })
         })
     }
 
     fn retire<'a>(&mut self, readers: impl Iterator<Item = (Join, &'a Cursor)>) {
         let Some(mut used) = self.live.pop_front() else { return };
-        let (totals, has_open) = used.totals.map_or_else(|| used.term.overtake(), |totals| (totals, false));
+        let totals = used.fix_totals(Term::overtake);
         for (join, cursor) in readers.filter(|(join, _)| join.term == used.id) {
             // Not by a count up to the join, where a claim that was not overtaken may be dropped meanwhile.
             cursor.set_first_number((self.before + totals).messages.saturating_sub(used.term.count_from(join.offset)));
         }
-        used.may_have_open_claim = has_open;
         self.before = self.before + totals;
         self.metadata().retire_before(used.id.next(), self.before.messages);
         self.retired.push(used);
@@ -241,6 +264,7 @@ impl Terms {
         let next = self.active_id().next();
         self.metadata().end_before(next);
         // The walk also waits until no thread needs the writer's places for these terms.
+        self.live.iter_mut().for_each(|used| _ = used.fix_totals(|term| term.walk(usize::MAX)));
         (next, self.totals(writer))
     }
 
@@ -259,7 +283,8 @@ impl Terms {
     fn enter(&mut self, writer: &Writer, id: TermId, term: Term) {
         self.metadata().publish(id, term.offset());
         self.is_writer_admitted = false;
-        self.live.push_back(Used { id, term, totals: None, may_have_open_claim: writer.mode() == Mode::Concurrent });
+        let may_have_open_claim = writer.mode() == Mode::Concurrent;
+        self.live.push_back(Used { id, term, totals: None, may_be_miscounted: false, may_have_open_claim });
     }
 }
 

@@ -1,6 +1,6 @@
 //! A term's buffer, as words with checked bounds.
 
-use std::ops::{Add, Range};
+use std::ops::{Add, Range, Sub};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ pub trait Memory: Send + Sync {
     fn words(&self, range: Range<usize>) -> Option<&[AtomicU64]>;
 }
 
-/// A count of messages, and of their payloads' bytes.
+/// A count of messages, and of their payloads' bytes. Both wrap, so a difference may be negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
     pub messages: u64,
@@ -29,7 +29,15 @@ impl Add for Totals {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { messages: self.messages + other.messages, bytes: self.bytes.wrapping_add(other.bytes) }
+        Self { messages: self.messages.wrapping_add(other.messages), bytes: self.bytes.wrapping_add(other.bytes) }
+    }
+}
+
+impl Sub for Totals {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { messages: self.messages.wrapping_sub(other.messages), bytes: self.bytes.wrapping_sub(other.bytes) }
     }
 }
 

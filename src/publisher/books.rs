@@ -41,6 +41,8 @@ pub struct Books {
     pub store: Store,
     /// Earlier arenas in which a claim is still open.
     pub draining: Vec<Terms>,
+    /// The `Terms::correction` of the arenas that have drained.
+    pub drained_correction: Totals,
     pub links: Vec<Link>,
     pub awaited: Vec<Awaited>,
     /// Somebody has knocked, and we cannot find out who.
@@ -73,6 +75,7 @@ impl Books {
         Self {
             store,
             draining: Vec::new(),
+            drained_correction: Totals::default(),
             links: Vec::new(),
             awaited: Vec::new(),
             is_blind: false,
@@ -201,13 +204,17 @@ impl Books {
                 self.awaited.push(Awaited { address: link.address.clone(), since });
             }
         }
-        let mut old = std::mem::replace(&mut self.store, Store::begin(arena, writer, first, sent)).terms;
-        if old.has_open_claim() {
-            self.draining.push(old);
-        }
+        self.draining.push(std::mem::replace(&mut self.store, Store::begin(arena, writer, first, sent)).terms);
+        self.forget_drained();
         (self.heap_full_since, self.outsized) = (None, None);
         self.link_awaited(shared);
         Ok(())
+    }
+
+    pub fn forget_drained(&mut self) {
+        for terms in self.draining.extract_if(.., |terms| !terms.has_open_claim()) {
+            self.drained_correction = self.drained_correction + terms.correction();
+        }
     }
 
     /// Sees to it that every lossless link can take one more block.

@@ -85,16 +85,31 @@ impl Books {
         position
     }
 
+    /// All that went through the log, by how each claim has ended.
+    pub fn logged(&self, shared: &Shared) -> Totals {
+        self.store.terms.totals(&shared.writer) + self.correction()
+    }
+
+    pub fn correction(&self) -> Totals {
+        let arenas = self.draining.iter().chain([&self.store.terms]);
+        arenas.fold(self.drained_correction, |sum, terms| sum + terms.correction())
+    }
+
+    /// What was sent since the last subscriber left, unless another has come.
+    pub fn sent_alone(&self, logged: u64) -> u64 {
+        self.alone_since.map_or(0, |since| logged.saturating_sub(since))
+    }
+
     pub fn counters(&mut self, shared: &Shared) -> PublisherCounters {
         self.collect();
-        let (position, sent) = (self.store.terms.tail(&shared.writer), self.store.terms.totals(&shared.writer));
+        let (position, sent) = (self.store.terms.tail(&shared.writer), self.logged(shared));
         let all = sent + self.overtaken;
         PublisherCounters {
             position,
             limit: self.limit(),
             messages: all.messages,
             bytes: all.bytes,
-            dropped: self.dropped + self.alone_since.map_or(0, |since| sent.messages.saturating_sub(since)),
+            dropped: self.dropped + self.sent_alone(sent.messages),
             back_pressured: self.back_pressured,
             heap_used: self.store.heap.used() as u64,
             heap_len: self.store.heap.capacity() as u64,

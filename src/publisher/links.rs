@@ -81,7 +81,8 @@ impl Books {
             Some(last) => self.links[last].standing = Standing::Superseded,
             None => shared.events.push(Event::Joined(link.peer.clone())),
         }
-        self.dropped += self.alone_since.take().map_or(0, |since| sent.saturating_sub(since));
+        self.dropped += self.sent_alone(sent.wrapping_add(self.correction().messages));
+        self.alone_since = None;
         self.links.push(link);
         Ok(())
     }
@@ -160,7 +161,7 @@ impl Books {
         let served = self.links.iter().filter(|link| link.standing != Standing::Dismissed);
         shared.lines.store(Arc::new(served.map(|link| link.line.clone()).collect()));
         if self.alone_since.is_none() && self.current_links().next().is_none() {
-            self.alone_since = Some(self.store.terms.totals(&shared.writer).messages);
+            self.alone_since = Some(self.logged(shared).messages);
         }
         shared.set_gate(self.admit(shared).is_ok());
         self.waiters.wake_all();

@@ -91,7 +91,7 @@ impl Shared {
         let mut books = self.books.lock();
         let now = books.schedule.tick();
         books.check_links(self, now);
-        books.draining.retain_mut(|terms| terms.has_open_claim());
+        books.forget_drained();
         if self.settings.stall_timeout.or(self.settings.renew_after).is_some() {
             self.set_gate(books.admit(self).is_ok());
             books.waiters.wake_all();

@@ -271,3 +271,32 @@ fn a_large_claim_is_not_shut_out_by_large_messages_that_queue_behind_it() {
     expect(&mut subscriber, 0..3);
     child.finish();
 }
+
+#[test]
+fn the_counters_follow_how_a_claim_ends_that_outlasts_its_term_or_its_arena() {
+    const LEN: usize = 100;
+    let starts = [0, MAX_POSITION - 2 * TERM as u64, MAX_POSITION - 5 * TERM as u64];
+    for (start, commits) in starts.into_iter().flat_map(|start| [(start, true), (start, false)]) {
+        let topic = Topic::new();
+        let builder = topic.publisher().delivery(Delivery::Lossy).term_len(TERM).initial_position(start.into());
+        let publisher = builder.open_concurrent().unwrap();
+        let (claim, count) = (filled_claim(&publisher, 0, LEN), (8 * TERM / LEN) as u64);
+        send_from_another_thread(&publisher, 0..count, LEN);
+        if commits {
+            _ = claim.commit()
+        } else {
+            drop(claim)
+        }
+        // Again once the claim's buffer is reused, or its arena has gone.
+        for sent in [count, 2 * count].map(|count| count + u64::from(commits)) {
+            let counters = publisher.counters().unwrap();
+            assert_eq!((counters.messages, counters.bytes, counters.dropped), (sent, sent * LEN as u64, sent));
+            assert_eq!(counters.renewals, u64::from(start > 0));
+            send_from_another_thread(&publisher, 0..count, LEN);
+        }
+        let _subscriber = topic.subscriber().open().unwrap();
+        publisher.wait_for_subscribers(1).unwrap();
+        let counters = publisher.counters().unwrap();
+        assert_eq!([counters.messages, counters.dropped], [3 * count + u64::from(commits); 2]);
+    }
+}
