@@ -1,21 +1,23 @@
 //! Giving up what a process may do: root's rights, and resources.
 
 use std::fs::{self, Permissions};
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rustix::process::{Resource, Rlimit, Signal, geteuid, getrlimit, set_parent_process_death_signal, setrlimit};
+use rustix::thread::{Gid, Uid, set_thread_gid, set_thread_groups, set_thread_uid};
 
 use super::Topic;
 
 /// A user who needs no account.
 pub const STRANGER: u32 = 61_003;
 
+/// For this thread and those that it starts. glibc's `setuid` would signal the main thread, which may then
+/// still be on its signal stack when `process::exit` unmaps that.
 pub fn become_user(user: u32, groups: &[u32]) {
-    // SAFETY: `groups` has the stated length, and the other calls take only numbers.
-    let results = unsafe { [libc::setgroups(groups.len(), groups.as_ptr()), libc::setgid(user), libc::setuid(user)] };
-    assert_eq!(results, [0; 3], "{}", io::Error::last_os_error());
+    set_thread_groups(&groups.iter().copied().map(Gid::from_raw).collect::<Vec<_>>()).unwrap();
+    set_thread_gid(Gid::from_raw(user)).unwrap();
+    set_thread_uid(Uid::from_raw(user)).unwrap();
     // A change of user clears it.
     set_parent_process_death_signal(Some(Signal::KILL)).unwrap();
 }
