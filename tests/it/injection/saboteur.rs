@@ -88,7 +88,8 @@ impl Saboteur {
     /// There is none where there is no seccomp.
     pub fn install(call: Call) -> Option<&'static Self> {
         let saboteur: &Self = Box::leak(Box::default());
-        let (hand_over, listener) = mpsc::channel();
+        // The hand-over waits for the thread, whose start may need a lock that a filtered call holds.
+        let (hand_over, listener) = mpsc::sync_channel(0);
         thread::spawn(move || listener.recv().map(|listener| saboteur.serve(listener)));
         let listener = call.filter(SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER) as c_int;
         (listener >= 0).then(|| {
