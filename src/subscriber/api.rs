@@ -53,7 +53,7 @@ pub enum Flow {
 pub struct Subscriber {
     #[cfg(feature = "tokio")]
     pub(super) async_wait: super::asynchronous::AsyncWait,
-    images: Images,
+    pub(super) images: Images,
     epoch: Epoch,
     pub(super) spinner: Spinner,
 }

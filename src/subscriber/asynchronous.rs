@@ -31,6 +31,9 @@ enum Phase {
 #[derive(Default)]
 pub(super) struct AsyncWait {
     readiness: Option<Readiness>,
+    /// Whether the doorbell was cleared and `readiness` has been pending since, so that it will
+    /// report the next ring. Clearing takes a system call, and a `select!` may poll at any rate.
+    is_listening: bool,
     phase: Phase,
 }
 
@@ -90,7 +93,12 @@ impl Subscriber {
             }
             phase => phase,
         };
-        if matches!(self.async_wait.phase, Phase::Spinning { .. }) || self.arm() {
+        let must_look_again = match self.async_wait.phase {
+            Phase::Spinning { .. } => true,
+            _ if self.async_wait.is_listening => self.images.lie_down(),
+            _ => self.arm(),
+        };
+        if must_look_again {
             context.waker().wake_by_ref();
             return Poll::Pending;
         }
@@ -98,7 +106,9 @@ impl Subscriber {
             Some(readiness) => readiness,
             None => Readiness::new(self.descriptor()?)?,
         };
-        match readiness.poll(context) {
+        let poll = readiness.poll(context);
+        self.async_wait.is_listening = poll.is_pending();
+        match poll {
             // The runtime that it was made in has ended. The next look makes it in this one.
             Poll::Ready(Err(_)) => {
                 context.waker().wake_by_ref();

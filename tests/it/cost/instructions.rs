@@ -2,9 +2,13 @@
 //! needs the trap flag of x86-64.
 
 use std::arch::asm;
+use std::pin::pin;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Waker};
 use std::{fs, mem, ptr};
+
+use tercet::Idle;
 
 use super::{BATCH, Meter, count_for_a_batch};
 use crate::support::*;
@@ -75,4 +79,20 @@ fn a_busy_stream_makes_no_system_call_and_takes_no_lock_for_a_message() {
             "{sending:?} and {receiving:?}"
         );
     }
+}
+
+#[test]
+fn an_async_receive_that_keeps_losing_a_select_makes_no_system_call() {
+    let topic = Topic::new();
+    let _publisher = topic.publisher().open().unwrap();
+    let child = topic.spawn((), |topic, ()| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let _context = runtime.enter();
+        let mut subscriber = topic.subscriber().idle(Idle::Sleep).open().unwrap();
+        let mut context = Context::from_waker(Waker::noop());
+        let mut lose = || assert!(pin!(subscriber.recv_async()).poll(&mut context).is_pending());
+        lose();
+        assert_eq!(Instructions::count(&mut || (0..3).for_each(|_| lose()))[0], 0);
+    });
+    child.finish();
 }
