@@ -95,7 +95,8 @@ impl Subscriber {
         };
         let must_look_again = match self.async_wait.phase {
             Phase::Spinning { .. } => true,
-            _ if self.async_wait.is_listening => self.images.lie_down(),
+            // The look comes first, so that a rest in a flood does not ask for a wake-up.
+            _ if self.async_wait.is_listening => self.images.is_ready() || self.images.lie_down(),
             _ => self.arm(),
         };
         if must_look_again {
@@ -109,7 +110,7 @@ impl Subscriber {
         let poll = readiness.poll(context);
         self.async_wait.is_listening = poll.is_pending();
         match poll {
-            // The runtime that it was made in has ended. The next look makes it in this one.
+            // It was made in another runtime, which may have ended. The next look makes it in this one.
             Poll::Ready(Err(_)) => {
                 context.waker().wake_by_ref();
                 Poll::Pending

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_core::Stream;
 use tercet::{Departure, Event, RecvError, Subscriber};
+use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
 use crate::support::{
@@ -13,9 +14,16 @@ use crate::support::{
     send_until_back_pressured, wait_until_asleep, with_publisher,
 };
 
-/// Runs a future in a runtime of its own. Waking for the deadline does not count as its wake-up.
+fn new_runtime() -> Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+}
+
 fn run<T>(future: impl Future<Output = T>) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    run_in(&new_runtime(), future)
+}
+
+/// Waking for the deadline does not count as the future's wake-up.
+fn run_in<T>(runtime: &Runtime, future: impl Future<Output = T>) -> T {
     runtime.block_on(async {
         tokio::select! {
             biased;
@@ -109,15 +117,22 @@ fn a_waiting_receive_sleeps_and_is_woken_in_one_runtime_after_another() {
     let mut publisher = topic.publisher().open().unwrap();
     let mut child = topic.spawn((), |topic, ()| {
         let mut subscriber = topic.subscriber().open().unwrap();
-        for number in 0..2 {
-            run(async {
+        let mut receive_in = |runtime: &Runtime, number| {
+            run_in(runtime, async {
                 assert!(timeout(BRIEFLY, subscriber.recv_async()).await.is_err());
                 say("waiting");
                 assert_eq!(payload::check(&subscriber.recv_async().await.unwrap()), number);
             });
-        }
+        };
+        // The first runtime ends. The second lives on, but nothing drives it during the third.
+        receive_in(&new_runtime(), 0);
+        let lasting = new_runtime();
+        receive_in(&lasting, 1);
+        receive_in(&new_runtime(), 2);
+        // Twice in one runtime, where the second wait must forget the first one's wake-up.
+        (3..5).for_each(|number| receive_in(&lasting, number));
     });
-    for number in 0..2 {
+    for number in 0..5 {
         child.expect("waiting");
         wait_until_asleep(&child);
         publisher.send(&payload::new(number, 8)).unwrap();
