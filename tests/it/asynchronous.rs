@@ -59,11 +59,20 @@ fn a_receive_that_loses_a_select_a_million_times_loses_no_message() {
     let (topic, count) = (Topic::new(), scaled(10_000, 200_000));
     let mut subscriber = topic.subscriber().open().unwrap();
     let source = spawn_source(&topic, count);
+    let mut latecomer = topic.spawn(count, |topic, count| {
+        let mut publisher = topic.publisher().open().unwrap();
+        say("open");
+        hear("send");
+        publisher.send(&payload::new(count, KIB)).unwrap();
+    });
+    latecomer.expect("open");
     run(async {
         let (mut due, mut losses) = (0, 0_u64);
         while due < count || losses < 1_000_000 {
             // The rival wins before the receive is polled, just after, or a turn of the runtime later.
-            let rival = async { if losses % 64 == 0 { tokio::task::yield_now().await } else { ready(()).await } };
+            // Under Wine a turn can take milliseconds, so none is spent once no message can come in it.
+            let takes_a_turn = due < count && losses % 64 == 0;
+            let rival = async { if takes_a_turn { tokio::task::yield_now().await } else { ready(()).await } };
             tokio::select! {
                 message = subscriber.recv_async() => {
                     assert_eq!(payload::check(&message.unwrap()), due);
@@ -72,9 +81,12 @@ fn a_receive_that_loses_a_select_a_million_times_loses_no_message() {
                 () = rival => losses += 1,
             }
         }
+        let (last, ()) = tokio::join!(biased; subscriber.recv_async(), async { latecomer.tell("send") });
+        assert_eq!(payload::check(&last.unwrap()), count);
     });
     source.finish();
-    assert_eq!((subscriber.received(), subscriber.missed()), (count, 0));
+    latecomer.finish();
+    assert_eq!((subscriber.received(), subscriber.missed()), (count + 1, 0));
 }
 
 #[test]
