@@ -30,7 +30,7 @@ enum Phase {
 /// Where a wait stands. No message is ever kept here, so a future can be dropped at any time.
 #[derive(Default)]
 pub(super) struct AsyncWait {
-    readiness: Option<Readiness>,
+    readiness: Option<Box<Readiness>>,
     /// Whether the doorbell was cleared and `readiness` has been pending since, so that it will
     /// report the next ring. Clearing takes a system call, and a `select!` may poll at any rate.
     is_listening: bool,
@@ -105,7 +105,7 @@ impl Subscriber {
         }
         let mut readiness = match self.async_wait.readiness.take() {
             Some(readiness) => readiness,
-            None => Readiness::new(self.descriptor()?)?,
+            None => Box::new(Readiness::new(self.descriptor()?)?),
         };
         let poll = readiness.poll(context);
         self.async_wait.is_listening = poll.is_pending();
