@@ -153,26 +153,6 @@ fn a_waiting_receive_sleeps_and_is_woken_in_one_runtime_after_another() {
 }
 
 #[test]
-fn a_receive_is_woken_after_a_blocking_one_took_the_wake_up_of_a_cancelled_one() {
-    let topic = Topic::new();
-    let mut publisher = topic.publisher().open().unwrap();
-    let mut child = topic.spawn((), |topic, ()| {
-        let (runtime, mut subscriber) = (new_runtime(), topic.subscriber().open().unwrap());
-        run_in(&runtime, async { assert!(timeout(BRIEFLY, subscriber.recv_async()).await.is_err()) });
-        say("waiting");
-        assert_eq!(payload::check(&receive(&mut subscriber)), 0);
-        say("waiting");
-        assert_eq!(payload::check(&run_in(&runtime, subscriber.recv_async()).unwrap()), 1);
-    });
-    for number in 0..2 {
-        child.expect("waiting");
-        wait_until_asleep(&child);
-        publisher.send(&payload::new(number, 8)).unwrap();
-    }
-    child.finish();
-}
-
-#[test]
 fn a_back_pressured_send_sleeps_and_sends_nothing_if_it_is_cancelled() {
     const COUNT: u64 = 600;
     for arguments in [(false, KIB), (false, 2 * INLINE), (true, KIB), (true, 2 * INLINE)] {

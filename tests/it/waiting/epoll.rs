@@ -2,10 +2,13 @@
 
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
+use std::pin::pin;
+use std::task::{Context, Waker};
+use std::thread;
 use std::time::Duration;
 
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
-use tercet::{Departure, Event, SendError, Waitable};
+use tercet::{Departure, Event, Idle, SendError, Subscriber, Waitable};
 
 use crate::support::{
     BRIEFLY, INLINE, KIB, PATIENCE, TERM, Topic, hear, linger, payload, receive, say, scaled, seed, wait_until,
@@ -134,4 +137,27 @@ fn the_descriptor_of_events_wakes_when_a_peer_comes_and_when_it_dies() {
         assert!(epoll.wakes_within(PATIENCE));
         assert!(matches!(events.try_recv(), Ok(Event::Left(_, Departure::Crashed))));
     }
+}
+
+/// An `await` would not show a lost wake-up here, since the conductor rings by the clock too.
+#[test]
+fn an_async_receive_asks_for_a_wake_up_again_after_a_blocking_one_took_it() {
+    fn begin_and_cancel(subscriber: &mut Subscriber) {
+        assert!(pin!(subscriber.recv_async()).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    }
+    let topic = Topic::new();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    let _context = runtime.enter();
+    let mut publisher = topic.publisher().open().unwrap();
+    let mut subscriber = topic.subscriber().idle(Idle::Sleep).attach_timeout(PATIENCE).open().unwrap();
+    let epoll = Epoll::watching(&subscriber, EventFlags::empty());
+    begin_and_cancel(&mut subscriber);
+    thread::scope(|scope| {
+        scope.spawn(|| drop(receive(&mut subscriber)));
+        thread::sleep(BRIEFLY);
+        publisher.send(b"for the blocking one").unwrap();
+    });
+    begin_and_cancel(&mut subscriber);
+    publisher.send(b"for the async one").unwrap();
+    assert!(epoll.wakes_within(Duration::ZERO));
 }
