@@ -53,7 +53,7 @@ pub enum Flow {
 pub struct Subscriber {
     #[cfg(feature = "tokio")]
     pub(super) async_wait: super::asynchronous::AsyncWait,
-    pub(super) images: Images,
+    images: Images,
     epoch: Epoch,
     pub(super) spinner: Spinner,
 }
@@ -279,6 +279,16 @@ impl Subscriber {
         self.images.allow_plain();
     }
 
+    /// Returns whether something is ready. It looks first, so that a rest in a flood wakes nobody.
+    pub(super) fn ask_for_wake_up(&mut self, is_doorbell_clear: bool) -> bool {
+        self.is_ready() || {
+            if !is_doorbell_clear {
+                self.images.inbox.doorbell.clear();
+            }
+            self.images.lie_down()
+        }
+    }
+
     fn wait_until(&mut self, deadline: Deadline) -> Result<(), RecvError> {
         if self.epoch.is_inherited() {
             return Err(RecvError::Forked);
@@ -351,10 +361,7 @@ impl Waitable for Subscriber {
     }
 
     fn arm(&mut self) -> bool {
-        self.is_ready() || {
-            self.images.inbox.doorbell.clear();
-            self.images.lie_down()
-        }
+        self.ask_for_wake_up(false)
     }
 
     fn descriptor(&self) -> io::Result<Descriptor<'_>> {

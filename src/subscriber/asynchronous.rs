@@ -93,13 +93,8 @@ impl Subscriber {
             }
             phase => phase,
         };
-        let must_look_again = match self.async_wait.phase {
-            Phase::Spinning { .. } => true,
-            // The look comes first, so that a rest in a flood does not ask for a wake-up.
-            _ if self.async_wait.is_listening => self.images.is_ready() || self.images.lie_down(),
-            _ => self.arm(),
-        };
-        if must_look_again {
+        if matches!(self.async_wait.phase, Phase::Spinning { .. }) || self.ask_for_wake_up(self.async_wait.is_listening)
+        {
             context.waker().wake_by_ref();
             return Poll::Pending;
         }

@@ -10,13 +10,9 @@ use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
 use crate::support::{
-    BRIEFLY, Child, INLINE, KIB, PATIENCE, TERM, Topic, assert_drained, hear, linger, payload, receive, say, scaled,
-    send_until_back_pressured, wait_until_asleep, with_publisher,
+    BRIEFLY, Child, INLINE, KIB, PATIENCE, TERM, Topic, assert_drained, hear, linger, new_runtime, payload, receive,
+    say, scaled, send, send_until_back_pressured, wait_until_asleep, with_publisher,
 };
-
-fn new_runtime() -> Runtime {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
-}
 
 fn run<T>(future: impl Future<Output = T>) -> T {
     run_in(&new_runtime(), future)
@@ -59,13 +55,6 @@ fn a_receive_that_loses_a_select_a_million_times_loses_no_message() {
     let (topic, count) = (Topic::new(), scaled(10_000, 200_000));
     let mut subscriber = topic.subscriber().open().unwrap();
     let source = spawn_source(&topic, count);
-    let mut latecomer = topic.spawn(count, |topic, count| {
-        let mut publisher = topic.publisher().open().unwrap();
-        say("open");
-        hear("send");
-        publisher.send(&payload::new(count, KIB)).unwrap();
-    });
-    latecomer.expect("open");
     run(async {
         let (mut due, mut losses) = (0, 0_u64);
         while due < count || losses < 1_000_000 {
@@ -81,11 +70,13 @@ fn a_receive_that_loses_a_select_a_million_times_loses_no_message() {
                 () = rival => losses += 1,
             }
         }
-        let (last, ()) = tokio::join!(biased; subscriber.recv_async(), async { latecomer.tell("send") });
+        let send_one_more = async {
+            topic.spawn(count, |topic, n| send(&mut topic.publisher().open().unwrap(), n..n + 1, KIB)).finish();
+        };
+        let (last, ()) = tokio::join!(biased; subscriber.recv_async(), send_one_more);
         assert_eq!(payload::check(&last.unwrap()), count);
     });
     source.finish();
-    latecomer.finish();
     assert_eq!((subscriber.received(), subscriber.missed()), (count + 1, 0));
 }
 

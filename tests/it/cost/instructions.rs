@@ -2,10 +2,8 @@
 //! needs the trap flag of x86-64.
 
 use std::arch::asm;
-use std::pin::pin;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::task::{Context, Waker};
 use std::{fs, mem, ptr};
 
 use tercet::Idle;
@@ -86,13 +84,11 @@ fn an_async_receive_that_keeps_losing_a_select_makes_no_system_call() {
     let topic = Topic::new();
     let _publisher = topic.publisher().open().unwrap();
     let child = topic.spawn((), |topic, ()| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let runtime = new_runtime();
         let _context = runtime.enter();
         let mut subscriber = topic.subscriber().idle(Idle::Sleep).open().unwrap();
-        let mut context = Context::from_waker(Waker::noop());
-        let mut lose = || assert!(pin!(subscriber.recv_async()).poll(&mut context).is_pending());
-        lose();
-        assert_eq!(Instructions::count(&mut || (0..3).for_each(|_| lose()))[0], 0);
+        begin_and_cancel(&mut subscriber);
+        assert_eq!(Instructions::count(&mut || (0..3).for_each(|_| begin_and_cancel(&mut subscriber)))[0], 0);
     });
     child.finish();
 }

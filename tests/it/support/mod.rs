@@ -24,6 +24,7 @@ pub mod platform;
 #[cfg(target_os = "linux")]
 pub mod privileges;
 mod remote;
+mod runtime;
 mod topic;
 
 use std::io::{self, Write};
@@ -39,6 +40,7 @@ pub use messages::{
 };
 pub use patience::{PATIENCE, wait_for, wait_for_event, wait_until};
 pub use remote::{RemotePublisher, RemoteSubscriber, next, send};
+pub use runtime::*;
 pub use topic::Topic;
 
 pub const KIB: usize = 1 << 10;

@@ -2,16 +2,15 @@
 
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::pin::pin;
-use std::task::{Context, Waker};
 use std::thread;
 use std::time::Duration;
 
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
-use tercet::{Departure, Event, Idle, SendError, Subscriber, Waitable};
+use tercet::{Departure, Event, Idle, SendError, Waitable};
 
 use crate::support::{
-    BRIEFLY, INLINE, KIB, PATIENCE, TERM, Topic, hear, linger, payload, receive, say, scaled, seed, wait_until,
+    BRIEFLY, INLINE, KIB, PATIENCE, TERM, Topic, begin_and_cancel, hear, linger, new_runtime, payload, receive, say,
+    scaled, seed, wait_until,
 };
 
 /// Level-triggered, and edge-triggered.
@@ -142,11 +141,8 @@ fn the_descriptor_of_events_wakes_when_a_peer_comes_and_when_it_dies() {
 /// An `await` would not show a lost wake-up here, since the conductor rings by the clock too.
 #[test]
 fn an_async_receive_asks_for_a_wake_up_again_after_a_blocking_one_took_it() {
-    fn begin_and_cancel(subscriber: &mut Subscriber) {
-        assert!(pin!(subscriber.recv_async()).poll(&mut Context::from_waker(Waker::noop())).is_pending());
-    }
     let topic = Topic::new();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    let runtime = new_runtime();
     let _context = runtime.enter();
     let mut publisher = topic.publisher().open().unwrap();
     let mut subscriber = topic.subscriber().idle(Idle::Sleep).attach_timeout(PATIENCE).open().unwrap();
