@@ -70,11 +70,9 @@ fn a_receive_that_loses_a_select_a_million_times_loses_no_message() {
                 () = rival => losses += 1,
             }
         }
-        let send_one_more = async {
-            topic.spawn(count, |topic, n| send(&mut topic.publisher().open().unwrap(), n..n + 1, KIB)).finish();
-        };
-        let (last, ()) = tokio::join!(biased; subscriber.recv_async(), send_one_more);
-        assert_eq!(payload::check(&last.unwrap()), count);
+        let latecomer = topic.spawn(count, |topic, n| send(&mut topic.publisher().open().unwrap(), n..n + 1, KIB));
+        assert_eq!(payload::check(&subscriber.recv_async().await.unwrap()), count);
+        latecomer.finish();
     });
     source.finish();
     assert_eq!((subscriber.received(), subscriber.missed()), (count + 1, 0));
